@@ -1,0 +1,53 @@
+"""Simulate, fit and compare perceptual observers that learn from the past."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dynobs.errors import InputError
+from dynobs.version import __version__
+
+if TYPE_CHECKING:
+    from dynobs.comparison import compare, compare_pairs, group_selection
+    from dynobs.designs import design
+    from dynobs.inference import Fit, cross_validate, fit, load, log_density
+    from dynobs.models import model
+    from dynobs.reading import read_trials
+
+# Names resolve on first use, so that `import dynobs` loads neither pandas nor Numba.
+_HOMES = {
+    "comparison": ("compare", "compare_pairs", "group_selection"),
+    "designs": ("design",),
+    "inference": ("Fit", "cross_validate", "fit", "load", "log_density"),
+    "models": ("model",),
+    "reading": ("read_trials",),
+}
+_SUBPACKAGES = ("analysis", "report", "studies")
+
+__all__ = [
+    "Fit",
+    "InputError",
+    "__version__",
+    "compare",
+    "compare_pairs",
+    "cross_validate",
+    "design",
+    "fit",
+    "group_selection",
+    "load",
+    "log_density",
+    "model",
+    "read_trials",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"dynobs.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"dynobs.{home}"), name)
+    raise AttributeError(f"module 'dynobs' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBPACKAGES])

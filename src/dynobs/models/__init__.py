@@ -1,0 +1,7 @@
+"""Observers: each declares its parameters and gives pointwise log-likelihoods in batches."""
+
+from dynobs.models.base import Model, Params
+from dynobs.models.observer import Likelihood, Observer
+from dynobs.models.registry import BUILT_IN, model
+
+__all__ = ["BUILT_IN", "Likelihood", "Model", "Observer", "Params", "model"]

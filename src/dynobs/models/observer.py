@@ -1,0 +1,126 @@
+"""What a model makes of one subject's table, and the likelihood that inference sees."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from dynobs.numerics import WIDTH
+from dynobs.parameters import Space, Theta
+
+_BLOCK_VALUES = 1 << 18  # pointwise values in a block, so that a block stays in the cache
+
+
+class Observer(ABC):
+    """One subject's rows, in order, checked and prepared once for many evaluations.
+
+    Scored rows that must have the same likelihood may share a *unit*, which is computed once.
+    `theta` holds an array (cells, sets) for each parameter; all but `pointwise` get one set.
+    """
+
+    units: np.ndarray  # each row's unit, counted from 0, or −1 for a row with no response
+    responses: np.ndarray | None  # the possible responses, ascending; None if continuous
+
+    @abstractmethod
+    def pointwise(self, theta: Theta) -> np.ndarray:
+        """Log-likelihoods (units, sets)."""
+
+    @abstractmethod
+    def probabilities(self, theta: Theta) -> np.ndarray:
+        """Probabilities (rows, responses); NaN on a row that asks for no response."""
+
+    @abstractmethod
+    def simulate(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
+        """A response for each row, from the observer with all of its noise."""
+
+    @abstractmethod
+    def beliefs(self, theta: Theta) -> dict[str, np.ndarray]:
+        """The hidden states by name, each with a value a row."""
+
+    def objections(self, space: Space, counts: np.ndarray) -> list[str]:
+        """Reasons to doubt a fit to the units with these counts. Raise where none can be made."""
+        return []
+
+    def maximise(self, space: Space, counts: np.ndarray) -> np.ndarray | None:
+        """Maximum-likelihood values (n, free) for counts (units, n), if there is a short cut."""
+        return None
+
+    def refit_simulated(
+        self,
+        space: Space,
+        values: np.ndarray,
+        weights: np.ndarray,
+        n: int,
+        rng: np.random.Generator,
+    ) -> np.ndarray | None:
+        """The maxima (n, free) of n data sets simulated at `values`, if there is a short cut."""
+        return None
+
+
+def share_units(scored: np.ndarray, *keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give scored rows with equal keys one unit. Returns `units` and a row for each unit.
+
+    Units are sorted by their keys, so sums over them do not depend on the order of the rows.
+    """
+    rows = np.flatnonzero(scored)
+    rows = rows[np.lexsort([key[rows] for key in reversed(keys)])]
+    new = np.arange(len(rows)) == 0
+    for key in keys:
+        new[1:] |= np.diff(pd.factorize(key[rows])[0]) != 0
+    units = np.full(len(scored), -1, np.intp)
+    units[rows] = np.cumsum(new) - 1
+    return units, rows[new]
+
+
+def own_units(scored: np.ndarray) -> np.ndarray:
+    """`units` where each scored row is a unit of its own."""
+    return np.where(scored, np.cumsum(scored) - 1, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """One subject's log-likelihood for batches of free values (sets, free parameters).
+
+    `weights` has a value a row. A weight of 0 masks the response and keeps the row's history.
+    """
+
+    space: Space
+    observer: Observer
+    weights: np.ndarray
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """The rows whose responses count."""
+        return np.flatnonzero((self.observer.units >= 0) & (self.weights > 0))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The summed weight of each unit."""
+        units = self.observer.units
+        return np.bincount(units[self.scored], self.weights[self.scored], units.max() + 1)
+
+    def pointwise(self, values: np.ndarray) -> np.ndarray:
+        """Unweighted log-likelihoods (units, sets)."""
+        return self.observer.pointwise(self.space.expand(values))
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Unweighted log-likelihoods (rows, sets), with 0 where there is no response."""
+        units = self.observer.units
+        result = np.zeros((len(units), len(values)))
+        if units.max() >= 0:
+            result[units >= 0] = self.pointwise(values)[units[units >= 0]]
+        return result
+
+    def blocks(self, n_sets: int) -> list[slice]:
+        """Slices of a batch whose pointwise values are small enough to hold at once."""
+        size = WIDTH * max(1, _BLOCK_VALUES // (WIDTH * max(1, len(self.counts))))
+        return [slice(start, start + size) for start in range(0, n_sets, size)]
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """The weighted sum for each set."""
+        result = np.empty(len(values))
+        for block in self.blocks(len(values)):
+            result[block] = np.einsum("u,us->s", self.counts, self.pointwise(values[block]))
+        return result

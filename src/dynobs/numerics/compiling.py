@@ -1,0 +1,68 @@
+"""How kernels are compiled and where the machine code is kept."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import overload, register_jitable
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Helpers allocate nothing, so they can skip the reference counting of their arrays.
+_HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: on first use, once a machine, free of the GIL.
+
+    Numba's cache notices changes to a kernel's own file but not to the helpers that it inlines,
+    so the cache's folder is named after all the source that the kernel can reach.
+    """
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    chosen = numba.config.CACHE_DIR
+    home = Path(chosen) if chosen else user_cache_path("dynobs")
+    folder = Path(inspect.getfile(function)).parent
+    numba.config.CACHE_DIR = str(home / source_digest(folder, Path(__file__).parent))
+    try:
+        compiled.enable_caching()
+    finally:
+        numba.config.CACHE_DIR = chosen
+    return compiled
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper into each kernel that calls it. It may not allocate arrays."""
+    return register_jitable(**_HELPER_OPTIONS)(function)
+
+
+def implements(generic: Callable[..., Any], kind: type) -> Callable[[Function], Function]:
+    """Make a helper the version of `generic` for a first argument of a NamedTuple class.
+
+    This is how kernels share logic across observers: Numba cannot cache a kernel that receives
+    a function.
+    """
+
+    def register(function: Function) -> Function:
+        def choose(first: Any, *rest: Any) -> Function | None:
+            return function if getattr(first, "instance_class", None) is kind else None
+
+        overload(generic, jit_options=_HELPER_OPTIONS, strict=False)(choose)
+        return function
+
+    return register
+
+
+@cache
+def source_digest(*folders: Path) -> str:
+    """A short hash of the Python source in these folders."""
+    digest = hashlib.sha256()
+    for folder in folders:
+        for path in sorted(folder.rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,19 @@
+"""Parameters as records, their priors, and the free parameters that a table and a user leave."""
+
+from dynobs.parameters.constraints import Constraints
+from dynobs.parameters.priors import Prior
+from dynobs.parameters.records import Parameter, lapse, location, probability, scale, spread_of
+from dynobs.parameters.space import Space, Theta
+
+__all__ = [
+    "Constraints",
+    "Parameter",
+    "Prior",
+    "Space",
+    "Theta",
+    "lapse",
+    "location",
+    "probability",
+    "scale",
+    "spread_of",
+]

@@ -1,0 +1,20 @@
+"""The trial table: checked columns, the order of its rows, and their history."""
+
+from dynobs.trials.columns import binary, labels, numbers, refuse, require, text
+from dynobs.trials.history import previous, session_starts, trials_since_switch
+from dynobs.trials.order import ONLY_SUBJECT, in_order, subject_rows
+
+__all__ = [
+    "ONLY_SUBJECT",
+    "binary",
+    "in_order",
+    "labels",
+    "numbers",
+    "previous",
+    "refuse",
+    "require",
+    "session_starts",
+    "subject_rows",
+    "text",
+    "trials_since_switch",
+]

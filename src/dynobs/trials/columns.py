@@ -1,0 +1,93 @@
+"""Columns as checked arrays. Every refusal names the row, the column and the value."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError, RowError
+
+
+def require(trials: pd.DataFrame, columns: Iterable[str], user: str) -> None:
+    """Refuse a table that lacks a column that `user` (a model or an analysis) needs."""
+    if not isinstance(trials, pd.DataFrame):
+        raise InputError(f"The trials must be a pandas DataFrame, not {type(trials).__name__}.")
+    if not trials.columns.is_unique:
+        twice = trials.columns[trials.columns.duplicated()][0]
+        raise InputError(f"The table has two columns named {twice!r}.")
+    for column in columns:
+        if column not in trials:
+            present = [str(name) for name in trials.columns]
+            theirs = next(iter(get_close_matches(column, present, n=1)), "THEIRS")
+            raise InputError(
+                f"{user} needs a column {column!r}, and the table has: {', '.join(present)}. "
+                f"If it goes by another name, pass --column {column}={theirs} "
+                "(in Python, rename it)."
+            )
+    if not len(trials):
+        raise InputError("The table has no rows.")
+
+
+def refuse(trials: pd.DataFrame, bad: np.ndarray, column: str, problem: str) -> None:
+    """Raise for the first row where `bad` holds. `problem` continues "<the value> ..."."""
+    rows = np.flatnonzero(bad)
+    if not rows.size:
+        return
+    value = trials[column].iloc[rows[0]]
+    shown = "an empty cell" if pd.isna(value) else repr(value) if isinstance(value, str) else None
+    others = f" ({rows.size:,} rows are like this.)" if rows.size > 1 else ""
+    raise RowError(trials.index[rows[0]], column, f"{shown or text(value)} {problem}.{others}")
+
+
+def numbers(trials: pd.DataFrame, column: str, *, missing: bool = False) -> np.ndarray:
+    """Finite floats. Empty cells are NaN if `missing` allows them; so is an absent column."""
+    if missing and column not in trials:
+        return np.full(len(trials), np.nan)
+    cells = trials[column]
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(float, na_value=np.nan, copy=True)
+    else:
+        parsed = pd.to_numeric(cells.astype(object), errors="coerce")
+        values = parsed.to_numpy(float, na_value=np.nan, copy=True)
+        refuse(trials, np.isnan(values) & cells.notna().to_numpy(), column, "is not a number")
+    refuse(trials, np.isinf(values), column, "is not a finite number")
+    if not missing:
+        refuse(trials, np.isnan(values), column, "stands where a number is needed")
+    return values
+
+
+def binary(trials: pd.DataFrame, column: str) -> np.ndarray:
+    """1 for the positive side, 0 for the other (coded 0 or −1), NaN where empty."""
+    values = numbers(trials, column, missing=True)
+    advice = "map the codes with --map, and leave a missed trial empty"
+    coded = np.isnan(values) | (np.abs(values) == 1) | (values == 0)
+    refuse(trials, ~coded, column, f"is not 1 (the positive side), 0 or -1; {advice}")
+    zero, minus = values == 0, values == -1
+    if zero.any() and minus.any():
+        rarer = zero if zero.sum() <= minus.sum() else minus
+        refuse(trials, rarer, column, f"is a third value: the column has 0 and -1; {advice}")
+    return np.where(minus, 0.0, values)
+
+
+def text(value: object) -> str:
+    """A value as a label: 2.0 and 2 are the same level, and "007" stays as it is."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def labels(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
+    """Each row's level (−1 where empty) and the levels' names: numbers ascending, then words."""
+    codes, values = pd.factorize(trials[column])
+    names = [text(value) for value in values]
+    ordered = sorted(set(names), key=_numbers_first)
+    place = {name: index for index, name in enumerate(ordered)}
+    return np.array([*(place[name] for name in names), -1])[codes], ordered
+
+
+def _numbers_first(name: str) -> tuple[float, str]:
+    try:
+        return min(np.inf, float(name)), name
+    except ValueError:
+        return np.inf, name

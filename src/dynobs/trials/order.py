@@ -1,0 +1,64 @@
+"""Which rows belong to each subject, and in what order they happened."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from dynobs.trials.columns import numbers, refuse, text
+
+ONLY_SUBJECT = "all"  # the name when there is no `subject` column
+
+
+def subject_rows(trials: pd.DataFrame, *, strict: bool = True) -> dict[Hashable, np.ndarray]:
+    """Each subject's row positions: session by session, and by `trial` within a session.
+
+    With `strict`, trial numbers that leave the order in doubt are refused. A caller that does
+    not use the order may switch that off.
+    """
+    subject, names = _codes(trials, "subject")
+    session, _ = _codes(trials, "session")
+    run = pd.factorize(subject * (session.max(initial=0) + 1) + session)[0]
+    order = np.lexsort((run, subject))
+    if "trial" in trials:
+        order = _by_trial(trials, order, run, strict)
+    edges = np.searchsorted(subject[order], np.arange(1, len(names)))
+    return dict(zip(names, np.split(order, edges), strict=True))
+
+
+def in_order(trials: pd.DataFrame) -> pd.DataFrame:
+    """The table with each subject's rows together and in the order in which they happened."""
+    return trials.iloc[np.concatenate(list(subject_rows(trials).values()))]
+
+
+def _codes(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[Hashable]]:
+    """Codes in order of first appearance. The number 7 and the text "7" are one name."""
+    if column not in trials:
+        return np.zeros(len(trials), np.intp), [ONLY_SUBJECT]
+    codes, values = pd.factorize(trials[column])
+    refuse(trials, codes < 0, column, f"stands where a {column}'s name is needed")
+    merged, _ = pd.factorize(np.array([text(value) for value in values], object))
+    names = values.tolist()
+    return merged[codes], [names[first] for first in np.unique(merged, return_index=True)[1]]
+
+
+def _by_trial(trials: pd.DataFrame, order: np.ndarray, run: np.ndarray, strict: bool) -> np.ndarray:
+    trial = numbers(trials, "trial", missing=True)
+    numbered = order[~np.isnan(trial[order])]
+    backwards = (np.diff(trial[numbered]) < 0) & (np.diff(run[numbered]) == 0)
+    if not backwards.any():
+        return order
+    block = np.cumsum(np.diff(run[order], prepend=-1) != 0)
+    ranks = np.lexsort((trial[order], block))
+    if strict:
+        refuse(trials, np.isnan(trial), "trial", "has no place among rows that are out of order")
+        # A number may repeat on adjacent rows (frames, or two reports), but not come round again.
+        again = (np.diff(trial[order][ranks]) == 0) & (np.diff(block) == 0) & (np.diff(ranks) != 1)
+        repeated = np.zeros(len(trials), bool)
+        repeated[order[ranks][1:][again]] = True
+        problem = (
+            "comes a second time for this subject, so the order is in doubt. If the numbers "
+            "restart with each block or day, name that column with --column session=THEIRS"
+        )
+        refuse(trials, repeated, "trial", problem)
+    return order[ranks]

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy import special as reference
+
+from dynobs.numerics import WIDTH, special
+from dynobs.numerics.compiling import kernel
+from dynobs.numerics.lanes import gather, lane_numbers, load, store, total
+
+
+@kernel
+def evaluate(x, positive, upper):
+    out = np.empty((4, len(x)))
+    for first in range(0, len(x), WIDTH):
+        lanes = load(x, first)
+        store(out[0], first, special.exp(lanes))
+        store(out[1], first, special.log(load(positive, first)))
+        store(out[2], first, special.normal_cdf(lanes * 0.05))
+        store(out[3], first, special.log_normal_mass(lanes, load(upper, first), 1.0, 0.0))
+    return out
+
+
+@kernel
+def sum_of_every_other(values):
+    return total(gather(values, 2 * lane_numbers()))
+
+
+@pytest.fixture(scope="module")
+def points():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(-690, 690, 100 * WIDTH), rng.normal(0, 3, 100 * WIDTH)]
+    upper = x + rng.uniform(0.01, 4, len(x))
+    return x, upper, evaluate(x, np.exp(x), upper)
+
+
+def test_exp_and_log_match_numpy(points):
+    x, _, found = points
+    np.testing.assert_allclose(found[0], np.exp(x), rtol=1e-12)
+    np.testing.assert_allclose(found[1], x, rtol=1e-12, atol=1e-13)
+
+
+def test_normal_probabilities_match_scipy_far_into_the_tails(points):
+    x, upper, found = points
+    np.testing.assert_allclose(found[2], reference.ndtr(x * 0.05), rtol=1e-10)
+    low, high = np.where(x > 0, (-upper, -x), (x, upper))
+    top = reference.log_ndtr(high)
+    expected = top + np.log1p(-np.exp(reference.log_ndtr(low) - top))
+    np.testing.assert_allclose(found[3], expected, rtol=1e-10, atol=1e-10)
+
+
+def test_gather_and_total():
+    values = np.arange(2.0 * WIDTH) ** 2
+    assert sum_of_every_other(values) == values[::2].sum()
