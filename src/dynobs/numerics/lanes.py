@@ -65,7 +65,8 @@ def _define(function: Any, takes: str, gives: Any, emit: Callable[..., Any]) -> 
         arguments = zip(takes, signature.args, values, strict=True)
         return emit(builder, *(_argument(context, builder, *each) for each in arguments))
 
-    infer_global(function)(type("Template", (AbstractTemplate,), {"generic": generic}))
+    template = type("Template", (AbstractTemplate,), {"key": function, "generic": generic})
+    infer_global(function, types.Function(template))
     if ours:
         lower_builtin(function, types.VarArg(types.Any))(lower)
         return
