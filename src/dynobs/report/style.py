@@ -1,0 +1,79 @@
+"""Colours, axes and labels that all figures share. Nothing here touches pyplot's global state."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dynobs.trials import text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+GREY = "#8A8F98"
+LONGEST_LABEL = 40
+
+
+def colour(index: int) -> str:
+    """The palette's colours, round and round."""
+    return COLOURS[index % len(COLOURS)]
+
+
+def subplots(
+    rows: int = 1,
+    columns: int = 1,
+    width: float | None = None,
+    height: float | None = None,
+    **options: Any,
+) -> tuple[Figure, Any]:
+    """A figure and its axes, as from `pyplot.subplots`. Sizes are in inches."""
+    from matplotlib.figure import Figure
+
+    size = (width or min(10.5, 2.0 + 3.6 * columns), height or 0.5 + 2.8 * rows)
+    figure = Figure(figsize=size, layout="constrained")
+    grid = figure.subplots(rows, columns, **options)
+    for ax in figure.axes:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.set_prop_cycle(color=COLOURS)
+        ax.tick_params(labelsize=9)
+    return figure, grid
+
+
+def axes(ax: Axes | None = None) -> Axes:
+    """The given axes, or those of a new figure."""
+    return subplots()[1] if ax is None else ax
+
+
+def label(value: object) -> str:
+    """A user's text as matplotlib will print it: never as maths, and never hidden from a legend."""
+    words = "".join(char if char.isprintable() else " " for char in text(value))
+    if len(words) > LONGEST_LABEL:
+        words = f"{words[: LONGEST_LABEL // 2]}…{words[-LONGEST_LABEL // 2 + 1 :]}"
+    return (" " if words.startswith("_") else "") + words.replace("$", r"\$")
+
+
+def legend(ax: Axes, **options: Any) -> None:
+    """A small legend with no frame, if anything has a label."""
+    if "handles" in options or ax.get_legend_handles_labels()[0]:
+        ax.legend(**({"frameon": False, "fontsize": 9} | options))
+
+
+def band(
+    ax: Axes,
+    x: ArrayLike,
+    mean: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    colour: str,
+    label: str | None = None,
+    **line: Any,
+) -> None:
+    """A line inside its shaded interval."""
+    x, lower, upper = (np.asarray(values, float) for values in (x, lower, upper))
+    ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0)
+    ax.plot(x, np.asarray(mean, float), color=colour, label=label, **line)
