@@ -127,7 +127,7 @@ def _cell(value: object) -> str:
     if not isinstance(value, float | np.floating):
         return str(value)
     # Scores are compared by their differences, so large ones keep a decimal.
-    return f"{value:.1f}".removesuffix(".0") if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return f"{value:.1f}".removesuffix(".0") if 100 <= abs(float(value)) < 1e9 else f"{value:.3g}"
 
 
 def _png(figure: Figure) -> str:
