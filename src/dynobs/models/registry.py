@@ -11,12 +11,14 @@ BUILT_IN = {
     "instantaneous-learner": "localisation.learners:InstantaneousLearner",
     "exponential-learner": "localisation.learners:ExponentialLearner",
     "bayesian-learner": "localisation.bayesian:BayesianLearner",
+    "variance-learner": "localisation.learners:VarianceLearner",
     "causal-inference": "localisation.static:CausalInference",
     "sdt": "discrimination.sdt:SignalDetection",
     "dynamic-glm": "discrimination.glm:DynamicGlm",
     "static-glm": "discrimination.glm:StaticGlm",
     "ideal-observer": "discrimination.ideal:IdealObserver",
     "exponential-prior": "discrimination.exponential_prior:ExponentialPrior",
+    "distribution-learner": "discrimination.distribution_learner:DistributionLearner",
 }
 
 

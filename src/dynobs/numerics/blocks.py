@@ -8,7 +8,7 @@ import numpy as np
 
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline
-from dynobs.numerics.lanes import Lanes, load
+from dynobs.numerics.lanes import Lanes, load, store
 
 
 def padded(*values: np.ndarray) -> np.ndarray:
@@ -25,3 +25,9 @@ def padded(*values: np.ndarray) -> np.ndarray:
 def parameter(values: np.ndarray, cell: int, index: int, first: int) -> Lanes:
     """One array of `padded`'s result, in one cell, from the set `first` on."""
     return load(values, (cell * values.shape[1] + index) * values.shape[2] + first)
+
+
+@inline
+def keep(values: np.ndarray, cell: int, index: int, first: int, lanes: Lanes) -> None:
+    """The reverse of `parameter`."""
+    store(values, (cell * values.shape[1] + index) * values.shape[2] + first, lanes)

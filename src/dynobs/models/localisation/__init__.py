@@ -1,0 +1,1 @@
+"""Observers that localise a sound beside a light, by causal inference."""

@@ -1,0 +1,145 @@
+"""How an estimate becomes a report: the decision strategy, then a button or a pointer."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr
+
+from dynobs.errors import InputError, unknown
+from dynobs.trials import numbers, refuse, text
+
+PAPER_BUTTONS = (-10.0, -5.0, 0.0, 5.0, 10.0)
+STRATEGIES = ("averaging", "selection", "matching", "fusion", "segregation")
+FORCED = {"fusion": 1.0, "segregation": 0.0}  # baselines, and the p_common that they amount to
+
+_PLACES = 61  # on which `predict` bins a continuous report
+_FINE = 8  # steps between two places, at which the estimate's distribution is found
+
+
+def checked_strategy(strategy: str) -> str:
+    if strategy not in STRATEGIES:
+        raise unknown("strategy", strategy, STRATEGIES)
+    return strategy
+
+
+def decide(
+    strategy: str, fused: np.ndarray, apart: np.ndarray, odds: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A simulated observer's estimate, and whether it would call the cause common."""
+    common = rng.random(len(odds)) < expit(odds) if strategy == "matching" else odds > 0
+    weight = expit(odds) if strategy == "averaging" else common
+    return apart + weight * (fused - apart), common
+
+
+def checked_places(option: str, places: Any) -> np.ndarray:
+    try:
+        values = np.sort(np.array(places, float))
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if values.ndim != 1 or len(values) < 2 or not (np.diff(values) > 0).all():
+        raise InputError(f"{option} must list two or more different places, not {places!r}.")
+    if not np.isfinite(values).all():
+        raise InputError(f"{option} must be finite, not {places!r}.")
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Buttons:
+    """The observer presses the button nearest to the estimate."""
+
+    places: np.ndarray
+
+    @cached_property
+    def borders(self) -> np.ndarray:
+        return np.r_[-np.inf, (self.places[1:] + self.places[:-1]) / 2, np.inf]
+
+    @property
+    def guess(self) -> float:
+        return 1 / len(self.places)
+
+    def nearest(self, values: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.borders[1:-1], values)
+
+    def strays(self, response: np.ndarray) -> np.ndarray:
+        """Where a response is no button. Places that were rounded to six digits still count."""
+        slack = 1e-5 * np.abs(self.places).max()
+        return np.abs(response - self.places[self.nearest(response)]) > slack
+
+    def pressed(self, trials: pd.DataFrame, response: np.ndarray) -> np.ndarray:
+        """Each response's button. Rows where `response` is NaN are not checked."""
+        listed = ", ".join(text(place) for place in self.places)
+        problem = f"is not one of the buttons ({listed}). Give their places with --buttons"
+        refuse(trials, self.strays(response), "response", problem)
+        return self.nearest(response)
+
+    def report(
+        self, estimate: np.ndarray, motor: np.ndarray, lapse: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        lapsed = rng.random(len(estimate)) < lapse
+        guessed = rng.choice(self.places, len(estimate))
+        return np.where(lapsed, guessed, self.places[self.nearest(estimate)])
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """The observer points at the estimate with motor noise, or guesses within a range."""
+
+    lower: float
+    upper: float
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        return np.linspace(self.lower, self.upper, _PLACES)
+
+    @property
+    def guess(self) -> float:
+        return 1 / (self.upper - self.lower)
+
+    @cached_property
+    def fine(self) -> Buttons:
+        """Close buttons, over twice the range, on which to bin the noiseless estimate."""
+        step, margin = (self.places[1] - self.places[0]) / _FINE, _FINE * _PLACES // 2
+        steps = np.arange(-margin, _FINE * (_PLACES - 1) + margin) + 0.5
+        return Buttons(self.lower + step * steps)
+
+    def check(self, trials: pd.DataFrame, response: np.ndarray) -> None:
+        problem = f"lies outside response_range ({self.lower:g} to {self.upper:g})"
+        refuse(trials, (response < self.lower) | (response > self.upper), "response", problem)
+
+    def binned(self, fine: np.ndarray, motor: np.ndarray, lapse: np.ndarray) -> np.ndarray:
+        """From the estimate's probabilities on `fine` to the report's on `places`, by row."""
+        borders = Buttons(self.places).borders
+        result = np.empty((len(fine), _PLACES))
+        for sd in np.unique(motor):
+            blur = np.diff(ndtr((borders - self.fine.places[:, None]) / sd), axis=1)
+            result[motor == sd] = fine[motor == sd] @ blur
+        guessed = np.diff(np.clip(borders, self.lower, self.upper)) * self.guess
+        return result + lapse[:, None] * (guessed - result)
+
+    def report(
+        self, estimate: np.ndarray, motor: np.ndarray, lapse: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        lapsed = rng.random(len(estimate)) < lapse
+        guessed = rng.uniform(self.lower, self.upper, len(estimate))
+        return np.where(lapsed, guessed, rng.normal(estimate, motor))
+
+
+def default_buttons(trials: pd.DataFrame, response: np.ndarray) -> list[float]:
+    """The paper's five, if every response is one of them: key codes must not pass for places."""
+    problem = (
+        "is not one of the default buttons (-10, -5, 0, 5, 10). Give the buttons' places, as in "
+        "--buttons=-1,1 (buttons=[-1, 1] in Python), or --buttons=continuous"
+    )
+    refuse(trials, Buttons(np.array(PAPER_BUTTONS)).strays(response), "response", problem)
+    return list(PAPER_BUTTONS)
+
+
+def default_range(trials: pd.DataFrame, response: np.ndarray) -> list[float]:
+    """The span of the stimuli and of the continuous responses."""
+    stimuli = [numbers(trials, cue, missing=True) for cue in ("auditory", "visual")]
+    everything = np.concatenate([response, *stimuli])
+    lower, upper = float(np.nanmin(everything)), float(np.nanmax(everything))
+    return [lower, upper] if lower < upper else [lower - 1, upper + 1]

@@ -1,0 +1,138 @@
+"""The inference rule: from an internal sound to the two estimates and the odds between them.
+
+Everything is measured from the light V. Let m be the segregated estimate, which is linear in the
+internal sound, and u = m − V the *gap*. Then
+
+    fused estimate = V + (1 − k) u,    segregated estimate = V + u,
+
+with the light's pull k in (0, 1), and both k and the log-odds of a common cause depend on u²
+alone. `assess` and `crossing` are all that a response rule needs of an observer; here they are
+for one who knows the light's reliability (Beierholm et al. 2020, eqs. 3 to 7).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from dynobs.numerics.blocks import parameter
+from dynobs.numerics.compiling import implements, inline
+from dynobs.numerics.lanes import Lanes, copysign, maximum, minimum, some, spread, sqrt, where
+from dynobs.numerics.special import exp, log
+
+CERTAIN = 1e30  # log-odds that no evidence overturns
+MOST_STEPS = 100  # of a bracketed search; bisection alone needs about 50
+
+# The order of `hearing`'s arrays.
+SHRINK, NOISE, PRECISION, PRIOR_PRECISION, PRIOR_ODDS = range(5)
+
+
+def hearing(
+    sigma_auditory: np.ndarray, sigma_prior: np.ndarray, p_common: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """What the rule needs of the parameters.
+
+    m is normal with mean SHRINK·auditory and SD NOISE; PRECISION is the observer's about the
+    sound's place, given the sound alone.
+    """
+    prior_precision = sigma_prior**-2.0
+    precision = sigma_auditory**-2.0 + prior_precision
+    shrink = sigma_auditory**-2.0 / precision
+    odds = np.clip(logit(p_common), -CERTAIN, CERTAIN)
+    return shrink, shrink * sigma_auditory, precision, prior_precision, odds
+
+
+def rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) -> Any:
+    """The rule on one row, for the sets from `first` on. `ears` is `padded(*hearing(...))`."""
+
+
+def assess(rule: Any, gap: Lanes) -> Any:
+    """The pull and the log-odds of a common cause."""
+
+
+def crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
+    """The gap at which the averaged estimate is V + target. `boost` is added to the log-odds."""
+
+
+class Reliabilities(NamedTuple):
+    """A learner's point estimates."""
+
+    visual: np.ndarray
+    share: np.ndarray  # the cloud's reliability for each unit of one dot's: n/(n + 1)
+    precision: np.ndarray  # of one dot, (rows, 1, sets)
+
+
+class KnownReliability(NamedTuple):
+    """log-odds = peak − curvature·u²/2."""
+
+    pull: Lanes
+    stretch: Lanes  # 1/(1 − pull)
+    curvature: Lanes
+    peak: Lanes
+
+
+@inline
+def known_reliability(
+    reliability: Lanes, visual: Lanes, precision: Lanes, prior_precision: Lanes, prior_odds: Lanes
+) -> KnownReliability:
+    pull = reliability / (precision + reliability)
+    curvature = precision * pull
+    apart = prior_precision * reliability / (prior_precision + reliability)
+    peak = prior_odds + 0.5 * (log(curvature / apart) + apart * visual * visual)
+    return KnownReliability(pull, 1.0 + reliability / precision, curvature, peak)
+
+
+@implements(rule_at, Reliabilities)
+def _rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) -> Any:
+    return known_reliability(
+        beliefs.share[row] * parameter(beliefs.precision, row, 0, first),
+        spread(beliefs.visual[row]),
+        parameter(ears, cell, PRECISION, first),
+        parameter(ears, cell, PRIOR_PRECISION, first),
+        parameter(ears, cell, PRIOR_ODDS, first),
+    )
+
+
+@implements(assess, KnownReliability)
+def _assess(rule: Any, gap: Lanes) -> Any:
+    return rule.pull, rule.peak - 0.5 * rule.curvature * gap * gap
+
+
+@implements(crossing, KnownReliability)
+def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
+    return copysign(closed_form_crossing(rule, abs(target), boost, 1e-7), target)
+
+
+@inline
+def closed_form_crossing(rule: Any, target: Lanes, boost: float, tolerance: float) -> Lanes:
+    """Solve u (1 − k π(u)) = target ≥ 0 by Halley's method, between the two estimates' gaps.
+
+    A posterior mean rises with its measurement, so there is one root. The search starts where the
+    odds are even, and ends when a step's square, in units of log-odds, is below the tolerance.
+    """
+    pull, curvature, peak = rule.pull, rule.curvature, rule.peak + boost
+    low, high = target, target * rule.stretch
+    gap = minimum(high, maximum(low, sqrt(2.0 * maximum(peak, 0.0) / curvature)))
+    active = low <= high
+    for _ in range(MOST_STEPS):
+        rate = curvature * gap
+        exponent = rate * gap
+        common = 1.0 / (1.0 + exp(0.5 * exponent - peak))
+        flux = pull * common * (1.0 - common)
+        kept = 1.0 - pull * common
+        excess, slope = gap * kept - target, kept + flux * exponent
+        half_bend = flux * rate * (1.5 + exponent * (common - 0.5))
+        step = excess * slope / maximum(slope * slope - excess * half_bend, 0.25 * slope * slope)
+        low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
+        going = step * step * curvature * (1.0 + exponent) > tolerance
+        gap = where(active, bracketed(gap - step, low, high, going), gap)
+        active = active & going
+        if not some(active):
+            break
+    return gap
+
+
+@inline
+def bracketed(proposal: Lanes, low: Lanes, high: Lanes, going: Any) -> Lanes:
+    """The proposal, or the bracket's middle where an unfinished search would leave the bracket."""
+    return where(going & ~((proposal > low) & (proposal < high)), 0.5 * (low + high), proposal)
