@@ -19,6 +19,7 @@ from dynobs.trials import require, subject_rows, text
 # Values by name; or a table like `fit.summary()`, with `subject`, `parameter` and `estimate`.
 Params = Mapping[str, float] | pd.DataFrame
 
+_ESTIMATES = ["subject", "parameter", "estimate"]
 _CONSTRAINTS = ("fixed", "tied", "shared", "vary", "priors")
 
 
@@ -185,9 +186,10 @@ def _by_subject(params: Params, subjects: Iterable[Hashable]) -> dict[str, Mappi
     names = [text(subject) for subject in subjects]
     if isinstance(params, Mapping):
         return dict.fromkeys(names, params)
-    require(params, ["subject", "parameter", "estimate"], "A table of parameters")
+    if not isinstance(params, pd.DataFrame) or {*_ESTIMATES} - {*params}:
+        raise InputError(f"params is a dict, or a table with the columns {', '.join(_ESTIMATES)}.")
     found: dict[str, dict[str, float]] = {name: {} for name in names}
-    for subject, name, value in params[["subject", "parameter", "estimate"]].itertuples(False):
+    for subject, name, value in params[_ESTIMATES].itertuples(False):
         if name in found.setdefault(text(subject), {}):
             raise InputError(f"The table of parameters gives {name} twice for subject {subject}.")
         found[text(subject)][name] = value

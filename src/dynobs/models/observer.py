@@ -1,8 +1,11 @@
 """What a model makes of one subject's table, and the likelihood that inference sees."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +13,7 @@ import pandas as pd
 from dynobs.numerics import WIDTH
 from dynobs.parameters import Space, Theta
 
-_BLOCK_VALUES = 1 << 18  # pointwise values in a block, so that a block stays in the cache
+_BLOCK_VALUES = 1 << 17  # pointwise values in a block, so that a block stays in the cache
 
 
 class Observer(ABC):
@@ -41,6 +44,10 @@ class Observer(ABC):
 
     def objections(self, space: Space, counts: np.ndarray) -> list[str]:
         """Reasons to doubt a fit to the units with these counts. Raise where none can be made."""
+        return []
+
+    def check_maximum(self, space: Space, counts: np.ndarray, values: np.ndarray) -> list[str]:
+        """Reasons to doubt a maximum of the likelihood. Raise where it is no estimate at all."""
         return []
 
     def maximise(self, space: Space, counts: np.ndarray) -> np.ndarray | None:
@@ -89,6 +96,7 @@ class Likelihood:
     space: Space
     observer: Observer
     weights: np.ndarray
+    threads: Executor | None = None  # to share large batches
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -113,14 +121,19 @@ class Likelihood:
             result[units >= 0] = self.pointwise(values)[units[units >= 0]]
         return result
 
-    def blocks(self, n_sets: int) -> list[slice]:
-        """Slices of a batch whose pointwise values are small enough to hold at once."""
+    def map_blocks(
+        self, function: Callable[[slice, np.ndarray], Any], values: np.ndarray
+    ) -> Iterable[Any]:
+        """`function(sets, their pointwise values)` for blocks that are small enough to hold.
+
+        The blocks do not depend on the threads, so neither does any rounding.
+        """
         size = WIDTH * max(1, _BLOCK_VALUES // (WIDTH * max(1, len(self.counts))))
-        return [slice(start, start + size) for start in range(0, n_sets, size)]
+        blocks = [slice(start, start + size) for start in range(0, len(values), size)]
+        each = self.threads.map if self.threads and len(blocks) > 1 else map
+        return each(lambda block: function(block, self.pointwise(values[block])), blocks)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """The weighted sum for each set."""
-        result = np.empty(len(values))
-        for block in self.blocks(len(values)):
-            result[block] = np.einsum("u,us->s", self.counts, self.pointwise(values[block]))
-        return result
+        sums = self.map_blocks(lambda _, found: np.einsum("u,us->s", self.counts, found), values)
+        return np.concatenate([np.empty(0), *sums])

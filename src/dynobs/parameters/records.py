@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ SCALE_RANGE = 1e3  # fits keep a scale within this factor of its typical value
 class Parameter:
     """A parameter's name, meaning, unit, support and prior.
 
-    The support sets the transform to the real line: the identity on (−∞, ∞), the logarithm on
-    (0, ∞) and the probit on a closed interval.
+    The transform to the real line is the identity on (−∞, ∞), the logarithm on (0, ∞), and the
+    probit wherever the support or the prior has an edge.
     """
 
     name: str
@@ -31,10 +32,15 @@ class Parameter:
     neutral: float | None = None  # the value that switches it off, if there is one
 
     @property
+    def is_scale(self) -> bool:
+        return self.support == (0, math.inf)
+
+    @cached_property
     def transform(self) -> str:
-        if math.isfinite(self.support[1]):
+        (first, last), (lower, upper) = self.prior.support, self.limits
+        if math.isfinite(self.support[1]) or first >= lower or last <= upper:
             return "probit"
-        return "log" if self.support[0] == 0 else "identity"
+        return "log" if self.is_scale else "identity"
 
     def to_real(self, value: np.ndarray) -> np.ndarray:
         if self.transform == "probit":
@@ -64,11 +70,10 @@ class Parameter:
         except (TypeError, ValueError):
             raise InputError(f"{name} must be a number, not {value!r}.") from None
         lower, upper = self.support
-        inside = number > 0 if self.transform == "log" else lower <= number <= upper
+        inside = number > 0 if self.is_scale else lower <= number <= upper
         if not (inside and math.isfinite(number)):
-            allowed = {"log": "above 0", "identity": "finite"}.get(
-                self.transform, f"from {lower:g} to {upper:g}"
-            )
+            bounded = f"from {lower:g} to {upper:g}" if math.isfinite(upper) else "finite"
+            allowed = "above 0" if self.is_scale else bounded
             raise InputError(f"{name} = {value} is out of range: it must be {allowed}.")
         return number
 

@@ -222,9 +222,11 @@ def run_filter(
                     gap = centre + parameter(ears, cell, NOISE, first) * draw
                     start = _start(branch, known, gap * gap) if node else apart.shift
                     fused = _solve(branch, gap * gap, start)
-                    share = weights[node] * logistic(offset + fused.energy)
-                    shift += share * (fused.shift - apart.shift)
-                    variance += share * (fused.variance - apart.variance)
+                    # Eqs. 124 and 125: the moments of the two branches' mixture.
+                    common, apart_by = logistic(offset + fused.energy), fused.shift - apart.shift
+                    wider = fused.variance - apart.variance + (1.0 - common) * apart_by * apart_by
+                    shift += weights[node] * common * apart_by
+                    variance += weights[node] * common * wider
                     if node == 0:
                         known = fused
                 _keep_rule(states, row, first, branch, offset, known)

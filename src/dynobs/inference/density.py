@@ -1,0 +1,44 @@
+"""A plain function of a vector, for outside optimisers and samplers."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError
+from dynobs.inference.fitting import Plan
+from dynobs.inference.settings import Settings
+from dynobs.models import Likelihood, Model
+
+
+class LogDensity:
+    """Call it with values in the order of `names`, or with a batch of them, one a row.
+
+    `lower` and `upper` are hard limits, outside which it gives −∞; `plausible_lower` and
+    `plausible_upper` hold the middle 90% of each prior, and `start` is their median.
+    """
+
+    def __init__(self, likelihood: Likelihood, prior: bool) -> None:
+        self._likelihood, self._prior, space = likelihood, prior, likelihood.space
+        self.names, self.lower, self.upper = space.names, space.lower, space.upper
+        levels = np.repeat([[0.05], [0.5], [0.95]], len(self.names), axis=1)
+        self.plausible_lower, self.start, self.plausible_upper = space.quantiles(levels)
+
+    def __call__(self, values: Any) -> Any:
+        batch = np.array(values, float, ndmin=2)
+        if batch.shape[1:] != (len(self.names),):
+            raise InputError(f"Give a value for each of: {', '.join(self.names)}.")
+        possible = ((batch >= self.lower) & (batch <= self.upper)).all(axis=1)
+        density = np.full(len(batch), -np.inf)
+        density[possible] = self._likelihood.total(batch[possible])
+        if self._prior:
+            density += self._likelihood.space.log_prior(batch)
+        return density if np.ndim(values) == 2 else float(density[0])
+
+
+def log_density(model: Model | str, trials: pd.DataFrame, *, prior: bool = True) -> LogDensity:
+    """One subject's log posterior, up to a constant; with `prior=False`, the log-likelihood."""
+    first, *others = Plan(model, trials, Settings()).tasks()
+    if others:
+        raise InputError(f"log_density takes one subject, and the table has {len(others) + 1}.")
+    return LogDensity(first.likelihood(), prior)

@@ -1,0 +1,162 @@
+"""Metropolis–Hastings on any log-density that can be scored in batches.
+
+Most proposals are independent draws from a mixture that is fitted, in a warm-up, by importance
+sampling; they can be scored all at once. Random-walk steps are mixed in, to move a chain that
+the mixture serves badly. The proposals are frozen before any draw is kept.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dynobs.inference.diagnostics import Diagnostics, diagnose
+from dynobs.inference.newton import Peaks
+from dynobs.inference.proposal import Mixture, effective_size, log_sum, refit
+from dynobs.inference.settings import CHAINS, Settings
+
+LogTarget = Callable[[np.ndarray], np.ndarray]
+
+_GOOD_SHARE = 0.55  # of effective draws among proposals, which ends the warm-up
+_WALK_EVERY = 250  # steps, at first; ten times as often after each failed attempt
+_ATTEMPTS = 3
+
+
+class Sample(NamedTuple):
+    draws: np.ndarray  # (chains, draws, dimensions)
+    diagnostics: Diagnostics
+    steps: int  # of each chain, before thinning
+
+
+def sample(target: LogTarget, modes: Peaks, settings: Settings, rng: np.random.Generator) -> Sample:
+    """Draw on until the diagnostics pass, or until a chain has taken `max_steps`."""
+    warm_up = WarmUp(target, laplace(modes), rng)
+    most_thinning = settings.max_steps // settings.kept
+    for attempt in range(_ATTEMPTS):
+        warm_up.improve(rounds=4 + 2 * attempt, scale=3**attempt)
+        chains = _Chains(target, warm_up, max(2, _WALK_EVERY // 10**attempt), rng)
+        # A proposal that needs much thinning is worth fitting again, with the chains begun anew.
+        patience = most_thinning if attempt == _ATTEMPTS - 1 else min(most_thinning, 4 * 3**attempt)
+        found = _run(chains, settings, patience, give_up=patience < most_thinning)
+        if found.diagnostics.shortfall(settings) <= 1 or patience == most_thinning:
+            break
+        warm_up.add(*chains.proposed())
+    return found
+
+
+def _run(chains: "_Chains", settings: Settings, most_thinning: int, give_up: bool) -> Sample:
+    thinning = 1
+    while True:
+        draws = chains.extend_to(thinning * settings.kept)[:, thinning - 1 :: thinning]
+        diagnostics = diagnose(draws)
+        shortfall = diagnostics.shortfall(settings)
+        wanted = thinning * shortfall
+        if shortfall <= 1 or thinning >= most_thinning or (give_up and wanted > 2 * most_thinning):
+            return Sample(draws.copy(), diagnostics, thinning * settings.kept)
+        thinning = min(most_thinning, 3 * thinning, math.ceil(1.1 * wanted))
+
+
+def laplace(modes: Peaks) -> Mixture:
+    """A component at each mode that holds some of the mass."""
+    bends, axes = np.linalg.eigh(modes.curvatures)
+    bends = np.maximum(np.abs(bends), 0.25)  # coordinates are scaled like the priors
+    log_mass = modes.values - 0.5 * np.log(bends).sum(axis=1)
+    kept = log_mass > log_mass.max() - 12
+    weights = np.maximum(np.exp(log_mass[kept] - log_mass.max()), 0.1)
+    scales = (axes / bends[:, None]) @ axes.transpose(0, 2, 1)
+    return Mixture(weights / weights.sum(), modes.points[kept], 1.2 * scales[kept])
+
+
+class WarmUp:
+    """Rounds of importance sampling. Every round's points weigh in each refit."""
+
+    def __init__(self, target: LogTarget, mixture: Mixture, rng: np.random.Generator) -> None:
+        self.target, self.mixture, self.rng = target, mixture, rng
+        self._rounds: list[tuple[Mixture, np.ndarray, np.ndarray]] = []
+
+    def add(self, proposal: Mixture, points: np.ndarray, heights: np.ndarray) -> None:
+        """Take in scored draws from a proposal, and refit."""
+        self._rounds.append((proposal, points, heights))
+        self.points, self.heights = (np.concatenate([r[i] for r in self._rounds]) for i in (1, 2))
+        parts = [q.log_density(self.points) + math.log(len(own)) for q, own, _ in self._rounds]
+        self.log_weights = self.heights - log_sum(np.array(parts))
+        self.mixture = refit(self.mixture, self.points, self.log_weights, self.rng)
+
+    def improve(self, rounds: int, scale: int) -> None:
+        count = 128 * scale * max(3, self.mixture.means.shape[1] - 1)
+        for _ in range(rounds):
+            proposal = self.mixture.guarded()
+            points = proposal.draw(count, self.rng)
+            heights = self.target(points)
+            self.add(proposal, points, heights)
+            ratios = heights - proposal.log_density(points)
+            if effective_size(np.exp(ratios - ratios.max())) > _GOOD_SHARE * count:
+                break
+
+    def starts(self) -> tuple[np.ndarray, np.ndarray]:
+        """A different point for each chain, drawn by importance, and its log-density."""
+        keys = self.log_weights + self.rng.gumbel(size=len(self.points))
+        chosen = np.argsort(-keys)[:CHAINS]
+        return self.points[chosen], self.heights[chosen]
+
+
+class _Chains:
+    def __init__(
+        self, target: LogTarget, warm_up: WarmUp, walk_every: int, rng: np.random.Generator
+    ) -> None:
+        self.target, self.walk_every, self.rng = target, walk_every, rng
+        self.proposal = warm_up.mixture.guarded()
+        self.points, self.heights = warm_up.starts()
+        size = self.points.shape[1]
+        within = np.einsum("k,kij->ij", warm_up.mixture.weights, warm_up.mixture.scales)
+        self._stride = np.linalg.cholesky(within).T * 2.38 / math.sqrt(size)
+        self._history = np.empty((CHAINS, 0, size))
+
+    def extend_to(self, length: int) -> np.ndarray:
+        """All the states so far (chains, length, dimensions)."""
+        count = length - self._history.shape[1]
+        points = self.proposal.draw(count * CHAINS, self.rng)
+        heights = self.target(points)
+        self._latest = points, heights
+        ratios = heights - self.proposal.log_density(points)
+        offers = [each.reshape(CHAINS, count, -1) for each in (points, heights, ratios)]
+        states = [self._history]
+        for first in range(0, count, self.walk_every):
+            self._walk()
+            states.append(
+                self._jump(*(each[:, first : first + self.walk_every] for each in offers))
+            )
+        self._history = np.concatenate(states, axis=1)
+        return self._history
+
+    def proposed(self) -> tuple[Mixture, np.ndarray, np.ndarray]:
+        return self.proposal, *self._latest
+
+    def _jump(self, points: np.ndarray, heights: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+        """Offer each chain its independent proposals, in turn."""
+        held = self.heights - self.proposal.log_density(self.points)
+        bars = ratios[..., 0] + self.rng.exponential(size=ratios.shape[:2])
+        taken = [_accept(*each) for each in zip(held, ratios[..., 0], bars, strict=True)]
+        chosen = np.arange(CHAINS)[:, None], np.array(taken)
+        states = np.concatenate([self.points[:, None], points], axis=1)[chosen]
+        self.heights = np.column_stack([self.heights, heights[..., 0]])[chosen][:, -1]
+        self.points = states[:, -1]
+        return states
+
+    def _walk(self) -> None:
+        points = self.points + self.rng.standard_normal(self.points.shape) @ self._stride
+        heights = self.target(points)
+        accepted = heights + self.rng.exponential(size=CHAINS) > self.heights
+        self.points = np.where(accepted[:, None], points, self.points)
+        self.heights = np.where(accepted, heights, self.heights)
+
+
+def _accept(held: float, ratios: np.ndarray, bars: np.ndarray) -> list[int]:
+    """After each offer, which one the chain holds (from 1; 0 is its starting state)."""
+    held, current, taken = float(held), 0, []
+    for number, (ratio, bar) in enumerate(zip(ratios.tolist(), bars.tolist(), strict=True), 1):
+        if bar > held:
+            held, current = ratio, number
+        taken.append(current)
+    return taken

@@ -1,0 +1,126 @@
+"""Maximum likelihood: many starts, a check of the limits, and standard errors."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dynobs.inference.angles import Angles
+from dynobs.inference.newton import Peaks, climb, curvature_at, on_one_surface
+from dynobs.models import Likelihood
+from dynobs.parameters import Space
+from dynobs.streams import stream
+
+_SCREENED = 8  # draws from the priors, of which each start is the best
+_NEGLIGIBLE = 1e-5  # a difference of log-likelihoods
+_LEAST_CURVATURE = 1e-4  # in search coordinates; an SD a hundred times the prior's
+
+
+class Maximum(NamedTuple):
+    values: np.ndarray
+    log_likelihood: float
+    settled: bool
+
+
+class Search:
+    """Newton searches on one likelihood, in angles stretched so that 1 is about a prior SD."""
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        space = likelihood.space
+        self.likelihood, self.angles = likelihood, Angles.of(space)
+        quantiles = space.quantiles(np.repeat([[0.16], [0.84]], len(space.names), axis=1))
+        spread = np.diff(self.angles.linear(quantiles), axis=0)[0] / 2
+        bounded = np.array([np.isfinite(each.support[1]) for each in space.free], bool)
+        self.stretch = np.where(
+            bounded, 1.0, self.angles.half / np.maximum(spread, 1e-3 * self.angles.half)
+        )
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        return self.angles.values(points / self.stretch)
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        return self.angles.angles(values) * self.stretch
+
+    def from_starts(self, starts: np.ndarray) -> Peaks:
+        return climb(on_one_surface(self._height), self.points(starts), merge=True)
+
+    def _height(self, points: np.ndarray) -> np.ndarray:
+        return self.likelihood.total(self.values(points))
+
+    def reweighted(self, start: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The maximum (n, free) for each column of counts (units, n)."""
+        found = self.likelihood.observer.maximise(self.likelihood.space, counts)
+        if found is not None:
+            return found
+
+        def objective(points: np.ndarray, problems: np.ndarray) -> np.ndarray:
+            owner = np.repeat(problems, points.shape[1])
+            sums = self.likelihood.map_blocks(
+                lambda block, terms: np.einsum("us,us->s", counts[:, owner[block]], terms),
+                self.values(points).reshape(len(owner), -1),
+            )
+            return np.concatenate(list(sums)).reshape(points.shape[:2])
+
+        starts = np.tile(self.points(start), (counts.shape[1], 1))
+        return self.values(climb(objective, starts).points) if start.size else starts
+
+    def angle_sd(self, values: np.ndarray) -> np.ndarray:
+        """Standard errors of the angles, from the curvature at a maximum."""
+        bends, axes = np.linalg.eigh(curvature_at(self._height, self.points(values)))
+        return np.sqrt(axes**2 @ (1 / np.maximum(bends, _LEAST_CURVATURE))) / self.stretch
+
+
+def screened_starts(space: Space, score: Callable[[np.ndarray], np.ndarray], n: int) -> np.ndarray:
+    """The priors' medians and the best of each handful of a Latin hypercube over the priors.
+
+    The cube is always the same, so a maximum does not depend on the seed.
+    """
+    rng, count, size = stream(0, "starts"), (n - 1) * _SCREENED, len(space.names)
+    strata = rng.permuted(np.tile(np.arange(count), (size, 1)), axis=1).T
+    candidates = space.quantiles(0.02 + 0.96 * (strata + 0.5) / max(count, 1))
+    scores = np.fmax(score(candidates), -np.inf).reshape(n - 1, _SCREENED)
+    best = candidates[scores.argmax(axis=1) + _SCREENED * np.arange(n - 1)]
+    return np.vstack([space.quantiles(np.full((1, size), 0.5)), best])
+
+
+def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
+    """The highest peak found from a count of starts, or from given ones (n, free)."""
+    space, settled = likelihood.space, True
+    values = np.empty((1, 0))
+    if space.names:
+        values = likelihood.observer.maximise(space, likelihood.counts[:, None])
+    if values is None:
+        if isinstance(starts, int):
+            starts = screened_starts(space, likelihood.total, starts)
+        search = Search(likelihood)
+        peaks = search.from_starts(starts)
+        values = _onto_limits(likelihood, search.values(peaks.points[0]))[None]
+        settled = bool(peaks.settled[0])
+    return Maximum(values[0], float(likelihood.total(values)[0]), settled)
+
+
+def _losses_at_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
+    """The log-likelihood lost (2, free) by moving each parameter alone to each of its limits."""
+    space, alone = likelihood.space, np.eye(len(values), dtype=bool)
+    moved = [np.where(alone, limit, values) for limit in (space.lower, space.upper)]
+    found = likelihood.total(np.vstack([values, *moved]))
+    return (found[0] - found[1:]).reshape(2, -1)
+
+
+def _onto_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
+    """Finish a search that was creeping towards a limit. One move at a time, as two may interact."""
+    limits = np.array([likelihood.space.lower, likelihood.space.upper])
+    values = values.copy()
+    for _ in range(len(values)):
+        free_move = _losses_at_limits(likelihood, values) < _NEGLIGIBLE
+        one_sided = free_move & ~free_move[::-1] & (values != limits).all(axis=0)
+        if not one_sided.any():
+            break
+        side, index = np.argwhere(one_sided)[0]
+        values[index] = limits[side, index]
+    return values
+
+
+def without_effect(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
+    """The parameters that change nothing at this point, from one limit to the other."""
+    return (np.abs(_losses_at_limits(likelihood, values)) < _NEGLIGIBLE).all(axis=0)

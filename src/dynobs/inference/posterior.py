@@ -1,0 +1,37 @@
+"""One subject's posterior, on the real line and scaled so that 1 is about a prior SD."""
+
+import numpy as np
+
+from dynobs.inference.ml import screened_starts
+from dynobs.inference.newton import Peaks, climb, on_one_surface
+from dynobs.models import Likelihood
+
+
+class Posterior:
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood, self.space = likelihood, likelihood.space
+        levels = np.repeat([[0.16], [0.5], [0.84]], len(self.space.names), axis=1)
+        low, self.centre, high = np.clip(
+            self.space.to_real(self.space.quantiles(levels)), -1e300, 1e300
+        )
+        probit = np.array([each.transform == "probit" for each in self.space.free], bool)
+        self.centre = np.where(probit, np.clip(self.centre, -5, 5), self.centre)
+        self.unit = np.where(probit | (high <= low), 1.0, (high - low) / 2)
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        return self.space.from_real(self.centre + self.unit * points)[0]
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        return np.clip((self.space.to_real(values) - self.centre) / self.unit, -6, 6)
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The log-density, up to a constant."""
+        values, density = self.space.from_real(self.centre + self.unit * points)
+        density += self.space.log_prior(values)
+        possible = np.isfinite(density)
+        density[possible] += self.likelihood.total(values[possible])
+        return np.where(np.isfinite(density), density, -np.inf)
+
+    def modes(self, n_starts: int) -> Peaks:
+        starts = screened_starts(self.space, lambda values: self(self.points(values)), n_starts)
+        return climb(on_one_surface(self), self.points(starts), merge=True, tolerance=1e-3)

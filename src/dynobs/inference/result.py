@@ -1,0 +1,216 @@
+"""A finished fit: immutable, with its model, data, seed, versions and diagnostics."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from dynobs.errors import InputError, unknown
+from dynobs.inference import criteria
+from dynobs.inference.angles import Angles
+from dynobs.inference.settings import Settings
+from dynobs.models import BUILT_IN, Likelihood, Model, model
+from dynobs.trials import subject_rows, text
+
+
+class Note(NamedTuple):
+    text: str
+    serious: bool = True  # whether the fit needs attention
+
+
+@dataclass(frozen=True, eq=False)
+class SubjectFit:
+    """One subject's numbers. All but `draws` are plain JSON values."""
+
+    parameters: dict[str, list[Any]]  # columns, with a value for each free parameter
+    scores: dict[str, Any]
+    notes: tuple[Note, ...]
+    draws: np.ndarray | None  # (chains, draws, free); bootstrap replicates are one chain
+
+    def __post_init__(self) -> None:
+        if self.draws is not None:
+            self.draws.setflags(write=False)
+
+    def summary(self, level: float) -> dict[str, Any]:
+        if not 0 < level < 1:
+            raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+        own = self.parameters
+        lower, upper = self._interval(level)
+        extras = {name: own[name] for name in ("r_hat", "ess", "on_bound") if name in own}
+        main = {name: own[name] for name in ("parameter", "estimate", "sd")}
+        return main | {"lower": lower, "upper": upper} | extras
+
+    def _interval(self, level: float) -> np.ndarray:
+        own, tails = self.parameters, np.array([1 - level, 1 + level]) / 2
+        limits = np.array([own["lower_limit"], own["upper_limit"]])
+        found = None if self.draws is None else np.quantile(np.concatenate(self.draws), tails, 0)
+        if "angle_sd" not in own:
+            return np.asarray(found)
+        angles = Angles(limits[0], limits[1], np.array(own["logarithmic"], bool))
+        reach = ndtri(tails[1]) * np.array(own["angle_sd"])
+        wald = angles.interval(np.array(own["estimate"]), reach)
+        if found is None:
+            return wald
+        # Replicates understate the doubt on a bound, and about a parameter that changes nothing.
+        widest = np.array([np.minimum(found[0], wald[0]), np.maximum(found[1], wald[1])])
+        return np.where(np.array(own["on_bound"], bool) | np.isinf(reach), widest, found)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """Every subject's fit of one model."""
+
+    spec: dict[str, Any]  # the model's name, label and options
+    settings: Settings
+    results: Mapping[Hashable, SubjectFit]
+    versions: dict[str, str]
+    weights: np.ndarray
+    _trials: pd.DataFrame
+    _model: Model | None = None
+    failures: Mapping[Hashable, str] = field(default_factory=dict)  # subjects with no result
+    population: SubjectFit | None = None  # of a pooled fit
+
+    @cached_property
+    def model(self) -> Model:
+        if self._model is None and self.spec["name"] not in BUILT_IN:
+            raise InputError(
+                f"A saved fit holds no code, and {self.spec['name']!r} is your own model. "
+                "Pass it in: dynobs.load(path, model=...)."
+            )
+        return self._model or model(self.spec["name"], **self.spec["options"])
+
+    @property
+    def label(self) -> str:
+        return str(self.spec["label"])
+
+    @property
+    def method(self) -> str:
+        return self.settings.method
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
+
+    @property
+    def subjects(self) -> list[Hashable]:
+        return list(self.results)
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """A copy of the fitted subjects' rows."""
+        return self._trials.copy()
+
+    @cached_property
+    def rows(self) -> dict[Hashable, np.ndarray]:
+        """Each subject's positions in `trials`, in order."""
+        found = {
+            text(name): rows for name, rows in subject_rows(self._trials, strict=False).items()
+        }
+        return {subject: found[text(subject)] for subject in self.results}
+
+    def summary(self, level: float = 0.95) -> pd.DataFrame:
+        """Estimates (posterior medians, or maxima) with their SDs, intervals and diagnostics."""
+        return self._table(
+            (subject, dict(zip(columns, row, strict=True)))
+            for subject, result in self.results.items()
+            for columns in [result.summary(level)]
+            for row in zip(*columns.values(), strict=True)
+        ).reindex(columns=["subject", "model", *next(iter(self.results.values())).summary(level)])
+
+    def scores(self) -> pd.DataFrame:
+        """The maximum log-likelihood and the information criteria. Lower criteria are better."""
+        return self._table((subject, result.scores) for subject, result in self.results.items())
+
+    def notes(self) -> pd.DataFrame:
+        """What to know before trusting a subject's numbers, and which subjects failed."""
+        found = [(name, note) for name, result in self.results.items() for note in result.notes]
+        found += [(name, Note(f"Not fitted. {why}")) for name, why in self.failures.items()]
+        table = self._table((name, {"note": n.text, "serious": n.serious}) for name, n in found)
+        return table.reindex(columns=["subject", "model", "note", "serious"]).astype(
+            {"serious": bool}
+        )
+
+    def loo(self) -> pd.DataFrame:
+        """PSIS leave-one-out on the deviance scale, with its Pareto diagnostics."""
+        return self._table((subject, self._loo(subject)) for subject in self.results)
+
+    def params(self, subject: Hashable | None = None) -> dict[str, float]:
+        """A subject's estimates by name."""
+        own = self.results[self._find(subject)].parameters
+        return dict(zip(own["parameter"], own["estimate"], strict=True))
+
+    def draws(self, subject: Hashable | None = None) -> pd.DataFrame:
+        """A subject's posterior draws or bootstrap replicates, indexed by chain and draw."""
+        result = self.results[self._find(subject)]
+        if result.draws is None:
+            raise InputError("This fit has no draws. Use method='mcmc', or ask for a bootstrap.")
+        index = pd.MultiIndex.from_product(
+            map(range, result.draws.shape[:2]), names=["chain", "draw"]
+        )
+        return pd.DataFrame(np.concatenate(result.draws), index, result.parameters["parameter"])
+
+    def pointwise(self, subject: Hashable | None = None) -> np.ndarray:
+        """Log-likelihoods (chains, draws, scored trials in order), computed now."""
+        likelihood, draws = self.likelihood(subject), self._posterior(self._find(subject))
+        terms = likelihood.by_row(np.concatenate(draws))[likelihood.scored]
+        return terms.T.reshape(*draws.shape[:2], -1)
+
+    def likelihood(self, subject: Hashable | None = None) -> Likelihood:
+        rows = self.rows[self._find(subject)]
+        return self.model.likelihood(self._trials.iloc[rows], self.weights[rows])
+
+    def predict(self) -> pd.DataFrame:
+        """Each trial's probabilities at its subject's estimates."""
+        return self.model.predict(self._trials, self._estimates())
+
+    def beliefs(self) -> pd.DataFrame:
+        return self.model.beliefs(self._trials, self._estimates())
+
+    def log_likelihood(self) -> np.ndarray:
+        """Each row's log-likelihood at its subject's estimates, masked rows included."""
+        return self.model.log_likelihood(self._trials, self._estimates())
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a netCDF file that `dynobs.load` and ArviZ open."""
+        from dynobs.inference.storage import save
+
+        save(self, path, overwrite)
+
+    def _estimates(self) -> pd.DataFrame:
+        rows = [(name, *each) for name in self.results for each in self.params(name).items()]
+        return pd.DataFrame(rows, columns=["subject", "parameter", "estimate"])
+
+    def _table(self, rows: Iterable[tuple[Hashable, Mapping[str, Any]]]) -> pd.DataFrame:
+        return pd.DataFrame([{"subject": name, "model": self.label, **row} for name, row in rows])
+
+    @cached_property
+    def _by_text(self) -> dict[str, Hashable]:
+        return {text(subject): subject for subject in self.results}
+
+    def _find(self, subject: Hashable | None) -> Hashable:
+        if subject is None and len(self.results) == 1:
+            return self.subjects[0]
+        if subject is None or text(subject) not in self._by_text:
+            raise unknown("subject", subject, self._by_text)
+        return self._by_text[text(subject)]
+
+    def _posterior(self, subject: Hashable) -> np.ndarray:
+        draws = self.results[subject].draws
+        if self.method != "mcmc" or draws is None:
+            raise InputError("This needs a posterior: fit with method='mcmc'.")
+        return draws
+
+    def _loo(self, subject: Hashable) -> dict[str, float]:
+        draws, ess = self._posterior(subject), self.results[subject].parameters["ess"]
+        n = min(draws.shape[0] * draws.shape[1], criteria.MOST_DRAWS)
+        return criteria.loo(self.likelihood(subject), draws, min(1.0, np.mean(ess or [n]) / n))
+
+    def __repr__(self) -> str:
+        doubtful = self.notes().query("serious")["subject"].nunique()
+        attention = f"; {doubtful} need attention, see .notes()" if doubtful else ""
+        return f"<Fit of {self.label} by {self.method} to {len(self.results)} subjects{attention}>"

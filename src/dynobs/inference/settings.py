@@ -1,0 +1,46 @@
+"""How to fit: everything besides the model and the data that a result depends on."""
+
+from dataclasses import dataclass
+
+from dynobs.errors import InputError, unknown, whole_number
+
+CHAINS = 4
+MOST_DRAWS = 250_000  # kept, a chain; also the most bootstrap replicates
+
+
+@dataclass(frozen=True)
+class Settings:
+    method: str = "mcmc"
+    seed: int = 0
+    starts: int = 6  # searches for the maximum
+    bootstrap: int = 0  # replicates, for method="ml"
+    resample: str | None = None  # "trials" or "model"; by default, what suits the model
+    draws: int = 1000  # kept from each chain, which is thinned if it has to run for longer
+    min_ess: int = 1000
+    max_r_hat: float = 1.01
+    max_steps: int = 50_000  # of each chain, after which the sampler gives up
+
+    def __post_init__(self) -> None:
+        if self.method not in ("mcmc", "ml"):
+            raise unknown("method", self.method, ["mcmc", "ml"])
+        if self.resample not in (None, "trials", "model"):
+            raise unknown("way to resample", self.resample, ["trials", "model"])
+        limits = {
+            "seed": (0, 2**63 - 1),
+            "starts": (1, 1000),
+            "bootstrap": (0, MOST_DRAWS),
+            "draws": (10, MOST_DRAWS),
+            "min_ess": (0, 2 * MOST_DRAWS),
+            "max_steps": (10, 10 * MOST_DRAWS),
+        }
+        for name, (lowest, highest) in limits.items():
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), lowest, highest))
+        if not self.max_r_hat > 1:
+            raise InputError(f"max_r_hat must be above 1, not {self.max_r_hat!r}.")
+        if self.bootstrap and self.method != "ml":
+            raise InputError("The bootstrap goes with method ml; MCMC gives intervals by itself.")
+
+    @property
+    def kept(self) -> int:
+        """Draws kept from each chain: enough that `min_ess` is within reach."""
+        return min(max(self.draws, -(-2 * self.min_ess // CHAINS)), self.max_steps)

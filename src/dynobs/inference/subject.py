@@ -1,0 +1,173 @@
+"""Fitting one subject."""
+
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError, RowError
+from dynobs.inference import criteria
+from dynobs.inference.bootstrap import resample_model, resample_trials
+from dynobs.inference.diagnostics import Diagnostics
+from dynobs.inference.mcmc import Sample, sample
+from dynobs.inference.ml import Maximum, Search, maximise, without_effect
+from dynobs.inference.posterior import Posterior
+from dynobs.inference.result import Note, SubjectFit
+from dynobs.inference.settings import CHAINS, Settings
+from dynobs.models import Likelihood, Model
+from dynobs.parameters import Space
+from dynobs.streams import stream
+from dynobs.trials import text
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One subject's rows, in order, and all else that their fit depends on."""
+
+    model: Model
+    subject: Hashable
+    trials: pd.DataFrame
+    weights: np.ndarray
+    settings: Settings
+    threads: int = 1  # changes the time, and no number
+
+    def likelihood(self) -> Likelihood:
+        return self.model.likelihood(self.trials, self.weights)
+
+    def stream(self, purpose: str) -> np.random.Generator:
+        return stream(self.settings.seed, purpose, text(self.subject))
+
+
+def fit_subject(task: Task) -> SubjectFit:
+    with ThreadPoolExecutor(task.threads) as threads:
+        try:
+            likelihood = replace(task.likelihood(), threads=threads if task.threads > 1 else None)
+            if not likelihood.scored.size:
+                raise InputError("There are no responses to fit.")
+            return (_by_ml if task.settings.method == "ml" else _by_mcmc)(task, likelihood)
+        except RowError:
+            raise
+        except InputError as error:
+            raise InputError(f"Subject {text(task.subject)}, {task.model.label}: {error}") from None
+
+
+def _by_ml(task: Task, likelihood: Likelihood) -> SubjectFit:
+    space, counts = likelihood.space, likelihood.counts
+    doubts = likelihood.observer.objections(space, counts)
+    maximum = maximise(likelihood, task.settings.starts)
+    values, search = maximum.values, Search(likelihood)
+    doubts += likelihood.observer.check_maximum(space, counts, values)
+    if not maximum.settled:
+        doubts.append("The search for the maximum did not settle.")
+    idle = without_effect(likelihood, values)
+    on_bound = ((values <= space.lower) | (values >= space.upper)) & ~idle
+    angle_sd = np.where(idle, np.inf, search.angle_sd(values) if space.names else 0)
+    draws = _replicates(task, likelihood, values)
+    if draws is None:
+        sd = np.where(on_bound | idle, np.nan, search.angles.slope(values) * angle_sd)
+    else:
+        sd = np.where(idle, np.nan, draws[0].std(axis=0, ddof=min(1, draws.shape[1] - 1)))
+    columns = {"estimate": values, "sd": sd, "on_bound": on_bound, "angle_sd": angle_sd}
+    notes = [Note(doubt) for doubt in doubts] + _limit_notes(space, values, on_bound, idle)
+    return _result(task, likelihood, maximum, columns, draws, {}, notes)
+
+
+def _replicates(task: Task, likelihood: Likelihood, values: np.ndarray) -> np.ndarray | None:
+    n, rng = task.settings.bootstrap, task.stream("bootstrap")
+    if not n:
+        return None
+    if (task.settings.resample or task.model.resample) == "trials" or not values.size:
+        return resample_trials(likelihood, values, n, rng)[None]
+    return resample_model(task.model, task.trials, likelihood, values, n, rng)[None]
+
+
+def _limit_notes(
+    space: Space, values: np.ndarray, on_bound: np.ndarray, idle: np.ndarray
+) -> list[Note]:
+    notes = []
+    for record, value, bound, useless in zip(space.free, values, on_bound, idle, strict=True):
+        if useless:
+            problem = "changes nothing at the maximum, so its estimate is arbitrary"
+            notes.append(Note(f"{record.name} {problem}."))
+        elif bound and value in record.support:
+            message = f"The maximum lies on a bound: {record.name} = {value:g}."
+            notes.append(Note(message, serious=bool(value != record.neutral)))
+        elif bound:
+            notes.append(
+                Note(
+                    f"The maximum lies on a bound of the search: {record.name} = {value:.3g}. "
+                    "The data do not limit it on that side, so this is no estimate."
+                )
+            )
+    return notes
+
+
+def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:
+    space, settings = likelihood.space, task.settings
+    notes = [Note(doubt) for doubt in likelihood.observer.objections(space, likelihood.counts)]
+    if space.names:
+        posterior = Posterior(likelihood)
+        modes = posterior.modes(settings.starts)
+        found = sample(posterior, modes, settings, task.stream("mcmc"))
+        found = found._replace(draws=posterior.values(found.draws))
+        starts = posterior.values(modes.points[modes.values > modes.values[0] - 20])
+    else:
+        found = Sample(np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0))), 0)
+        starts = np.empty((1, 0))
+    return from_sample(task, likelihood, found, maximise(likelihood, starts), notes)
+
+
+def from_sample(
+    task: Task, likelihood: Likelihood, found: Sample, maximum: Maximum, notes: list[Note]
+) -> SubjectFit:
+    """The result for draws of the parameters' values. AIC and BIC come from `maximum`."""
+    flat = np.concatenate(found.draws)
+    columns = {"estimate": np.median(flat, axis=0), "sd": flat.std(axis=0, ddof=1)}
+    columns |= found.diagnostics._asdict()
+    failed = found.diagnostics.shortfalls(task.settings) > 1
+    if failed.any():
+        notes = [*notes, unconverged(np.array(likelihood.space.names)[failed].tolist(), found)]
+    scores = criteria.waic(likelihood, found.draws) | {"converged": not failed.any()}
+    return _result(task, likelihood, maximum, columns, found.draws, scores, notes)
+
+
+def unconverged(names: list[str], found: Sample) -> Note:
+    r_hat, ess, tail = found.diagnostics
+    return Note(
+        f"The chains did not converge in {found.steps:,} steps for {', '.join(names)} (R-hat up "
+        f"to {r_hat.max():.3f}, ESS down to {ess.min():.0f}, and {tail.min():.0f} in the tails). "
+        "Raise max_steps, or fix a parameter that the data do not inform."
+    )
+
+
+def _result(
+    task: Task,
+    likelihood: Likelihood,
+    maximum: Maximum,
+    columns: dict[str, np.ndarray],
+    draws: np.ndarray | None,
+    more_scores: dict[str, Any],
+    notes: list[Note],
+) -> SubjectFit:
+    space, n_free = likelihood.space, len(likelihood.space.names)
+    if not np.isfinite(maximum.log_likelihood):
+        raise InputError("The likelihood is not finite at any parameters that were tried.")
+    described = {
+        "parameter": space.names,
+        "prior": [str(record.prior) for record in space.free],
+        "lower_limit": space.lower.tolist(),
+        "upper_limit": space.upper.tolist(),
+        "logarithmic": [record.is_scale for record in space.free],
+    }
+    scores = {
+        "n_trials": len(likelihood.scored),
+        "n_parameters": n_free,
+        "log_likelihood": maximum.log_likelihood,
+        **criteria.penalised(maximum.log_likelihood, n_free, likelihood.counts.sum()),
+        "converged": maximum.settled,
+    }
+    parameters = described | {name: values.tolist() for name, values in columns.items()}
+    return SubjectFit(parameters, scores | more_scores, tuple(notes), draws)
