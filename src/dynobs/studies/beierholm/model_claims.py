@@ -56,7 +56,7 @@ def comparison_claims(found: Mapping[str, Findings]) -> list[Claim]:
         *claim(
             "The learners with memory reproduce the asymmetry, and the instantaneous one does not",
             "Figures 4 and 5",
-            "second half less first: half to twice the observed for both, under a quarter without memory",
+            "50% to 200% of the observed gap for both, and under 25% for the instantaneous",
             _reproduce_asymmetry,
             (SINUSOID, JUMPS),
         ),

@@ -8,6 +8,7 @@ INSTANTANEOUS, EXPONENTIAL, BAYESIAN = LEARNERS = (
     "bayesian-learner",
 )
 SINUSOID, WALK_1, WALK_2, JUMPS = "sinusoid", "random-walk-1", "random-walk-2", "jumps"
+STATIC = "causal-inference"
 BUTTONS = (-10, -5, 0, 5, 10)
 
 
@@ -26,7 +27,6 @@ class Experiment:
     subjects: int
     bayesian: dict[str, float]  # Table 2's medians
     instantaneous: dict[str, float]
-    gamma: float
     waic: float  # the Bayesian learner's, summed over subjects
     waic_gain: float  # the instantaneous learner's WAIC less that
     horizon: float | None  # seconds
@@ -35,11 +35,47 @@ class Experiment:
 
 
 EXPERIMENTS = {
-    SINUSOID: Experiment(25, values(5.64, 0.65, 9.03, kappa=7.37), values(5.56, 0.63, 8.95), 0.23, 81821.3, 109.9, 4.1, 15.767, -3.687),
-    WALK_1: Experiment(33, values(6.29, 0.72, 8.68, kappa=8.06), values(6.30, 0.69, 8.46), 0.33, 109962.2, 89.0, 5.4, 15.907, -2.593),
-    WALK_2: Experiment(19, values(6.49, 0.78, 10.9, kappa=6.7), values(6.36, 0.72, 10.79), 0.25, 62375.2, 201.3, 4.3, 12.978, -2.395),
-    JUMPS: Experiment(18, values(6.45, 0.68, 8.26, kappa=6.13), values(6.38, 0.65, 8.19), 0.24, 83796.5, 94.9, None, 11.655, -4.768),
-}  # fmt: skip
+    SINUSOID: Experiment(
+        subjects=25,
+        bayesian=values(5.64, 0.65, 9.03, kappa=7.37),
+        instantaneous=values(5.56, 0.63, 8.95),
+        waic=81821.3,
+        waic_gain=109.9,
+        horizon=4.1,
+        t_current=15.767,
+        t_change=-3.687,
+    ),
+    WALK_1: Experiment(
+        subjects=33,
+        bayesian=values(6.29, 0.72, 8.68, kappa=8.06),
+        instantaneous=values(6.30, 0.69, 8.46),
+        waic=109962.2,
+        waic_gain=89.0,
+        horizon=5.4,
+        t_current=15.907,
+        t_change=-2.593,
+    ),
+    WALK_2: Experiment(
+        subjects=19,
+        bayesian=values(6.49, 0.78, 10.9, kappa=6.7),
+        instantaneous=values(6.36, 0.72, 10.79),
+        waic=62375.2,
+        waic_gain=201.3,
+        horizon=4.3,
+        t_current=12.978,
+        t_change=-2.395,
+    ),
+    JUMPS: Experiment(
+        subjects=18,
+        bayesian=values(6.45, 0.68, 8.26, kappa=6.13),
+        instantaneous=values(6.38, 0.65, 8.19),
+        waic=83796.5,
+        waic_gain=94.9,
+        horizon=None,
+        t_current=11.655,
+        t_change=-4.768,
+    ),
+}
 
 # The bootstrapped 95% intervals of the medians.
 KAPPA_INTERVALS = {SINUSOID: (4.8, 10.8), WALK_1: (7.0, 14.9), WALK_2: (4.4, 11.2)}

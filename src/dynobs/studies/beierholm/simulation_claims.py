@@ -51,7 +51,7 @@ def five_dot_claims(
         ),
         *fits_claim(
             EXPONENTIAL,
-            "The exponential learner fits those observers with the paper's σ_A, p_common, σ_0 and γ",
+            "An exponential fit to those observers has the paper's σ_A, p_common, σ_0 and γ",
             "medians within 10% of the paper's",
         ),
         *claim(
@@ -64,7 +64,7 @@ def five_dot_claims(
             {paper.JUMPS: adaptation},
             "The Bayesian learner adapts faster to more noise, and slower to less",
             "Figure 6",
-            "share of a jump in SD covered in 0.6 s: more than the exponential learner's up, less down",
+            "share of a jump covered in 0.6 s: above the exponential learner's up, below it down",
             adapts,
         ),
     ]
@@ -98,7 +98,7 @@ def tracking_claims(errors: pd.DataFrame) -> list[Claim]:
     return [
         *claims,
         *claim(
-            "The instantaneous learner's error is the paper's when taken as a mean, as its text says",
+            "The instantaneous learner's error is the paper's as a mean, as its text has it",
             printed(INSTANTANEOUS),
             "within 10%",
             partial(matches, INSTANTANEOUS, "mean"),

@@ -1,0 +1,97 @@
+"""The variational belief beside an exact filter on a grid (Appendix 2, figure 3).
+
+As in that figure, both learn from the dots alone. Beliefs are about θ, the dots' log precision.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import whole_number
+from dynobs.models import model
+from dynobs.studies.beierholm.paper import BAYESIAN
+from dynobs.trials import in_order, numbers, session_starts
+
+_POINTS = 1201
+_MARGIN = 5.0  # the grid's reach past the clouds' own log precisions
+
+
+@dataclass(frozen=True, eq=False)
+class _Beliefs:
+    clouds: pd.DataFrame
+    theta: np.ndarray  # (points,)
+    current: np.ndarray  # (rows, points): densities from each cloud alone
+    exact: np.ndarray  # (rows, points)
+    mean: np.ndarray  # (rows,): the variational belief
+    sd: np.ndarray
+
+
+def grid_comparison(
+    trials: pd.DataFrame, params: Mapping[str, float], rows: int = 200
+) -> pd.DataFrame:
+    """The mean and SD of θ under both filters, on the first `rows` rows of the first session."""
+    found = _filter(trials, params, rows)
+    mass = found.exact / found.exact.sum(axis=1, keepdims=True)
+    mean = mass @ found.theta
+    return pd.DataFrame(
+        {
+            "row": np.arange(1, len(mean) + 1),
+            "visual_sd": found.clouds["visual_sd"].to_numpy(),
+            "variational_mean": found.mean,
+            "exact_mean": mean,
+            "variational_sd": found.sd,
+            "exact_sd": np.sqrt(np.sum(mass * (found.theta - mean[:, None]) ** 2, axis=1)),
+        }
+    )
+
+
+def grid_posteriors(
+    trials: pd.DataFrame, params: Mapping[str, float], rows: int = 8
+) -> pd.DataFrame:
+    """The densities of θ after each of the first `rows` rows, with the dots' `sd` at each θ."""
+    found = _filter(trials, params, rows)
+    n, z = len(found.mean), (found.theta - found.mean[:, None]) / found.sd[:, None]
+    return pd.DataFrame(
+        {
+            "row": np.repeat(np.arange(1, n + 1), _POINTS),
+            "theta": np.tile(found.theta, n),
+            "sd": np.tile(np.exp(-found.theta / 2), n),
+            "current_cloud": found.current.ravel(),
+            "variational": (np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / found.sd[:, None]).ravel(),
+            "exact": found.exact.ravel(),
+        }
+    )
+
+
+def _filter(trials: pd.DataFrame, params: Mapping[str, float], rows: int) -> _Beliefs:
+    ordered = in_order(trials)
+    clouds = ordered[np.cumsum(session_starts(ordered)) == 1].head(
+        whole_number("rows", rows, 1, 10_000)
+    )
+    silent = clouds.assign(auditory=np.nan, response=np.nan)
+    given = {name: params[name] for name in ("kappa", "sigma_prior") if name in params}
+    unused = {"sigma_auditory": 1, "p_common": 0.5, "lapse": 0}  # they act only through a sound
+    beliefs = model(BAYESIAN, buttons=[-1, 1], fixed=unused).beliefs(silent, given)
+    own = -2 * np.log(numbers(clouds, "visual_sd"))
+    theta = np.linspace(own.min() - _MARGIN, own.max() + _MARGIN, _POINTS)
+    likelihoods = _likelihoods(clouds, theta, given["sigma_prior"])
+    walk = np.exp(-given["kappa"] / 2 * np.subtract.outer(theta, theta) ** 2)
+    belief, exact = np.exp(-((theta - own[0]) ** 2) / 2), np.empty_like(likelihoods)
+    for row, likelihood in enumerate(likelihoods):
+        belief = exact[row] = _density(walk @ belief * likelihood, theta)
+    mean, sd = beliefs["theta_mean"].to_numpy(), beliefs["theta_precision"].to_numpy() ** -0.5
+    return _Beliefs(clouds, theta, _density(likelihoods, theta), exact, mean, sd)
+
+
+def _likelihoods(clouds: pd.DataFrame, theta: np.ndarray, sigma_prior: float) -> np.ndarray:
+    """p(dots | θ) up to a factor, with the source and the cloud's centre integrated out."""
+    mean, sd, n = (numbers(clouds, name)[:, None] for name in ("visual", "visual_sd", "n_dots"))
+    spread = sigma_prior**2 + (1 + 1 / n) * np.exp(-theta)
+    log = (n - 1) / 2 * (theta - sd**2 * np.exp(theta)) - (np.log(spread) + mean**2 / spread) / 2
+    return np.exp(log - log.max(axis=1, keepdims=True))
+
+
+def _density(values: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    return values / values.sum(axis=-1, keepdims=True) / (theta[1] - theta[0])
