@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynobs.designs import localisation
+from dynobs.designs import contexts, localisation
 from dynobs.designs.settings import MOST_ROWS, check_size
 from dynobs.errors import unknown, whole_number
 from dynobs.streams import resolve_seed, stream
@@ -23,6 +23,8 @@ DESIGNS: dict[str, Callable[..., list[dict[str, np.ndarray]]]] = {
     "random-walk-1": localisation.random_walk_1,
     "random-walk-2": localisation.random_walk_2,
     "jumps": localisation.jumps,
+    "context-training": contexts.training,
+    "context-test": contexts.test,
 }
 
 

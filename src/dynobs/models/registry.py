@@ -12,7 +12,7 @@ BUILT_IN = {
     "exponential-learner": "localisation.learners:ExponentialLearner",
     "bayesian-learner": "localisation.bayesian:BayesianLearner",
     "variance-learner": "localisation.learners:VarianceLearner",
-    "causal-inference": "localisation.static:CausalInference",
+    "causal-inference": "causal.model:CausalInference",
     "sdt": "discrimination.sdt:SignalDetection",
     "dynamic-glm": "discrimination.glm:DynamicGlm",
     "static-glm": "discrimination.glm:StaticGlm",

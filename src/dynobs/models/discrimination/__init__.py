@@ -1,0 +1,1 @@
+"""Two-choice discrimination under switching contexts (Charlton et al. 2023)."""

@@ -1,0 +1,1 @@
+"""Charlton et al. 2023."""
