@@ -143,3 +143,13 @@ def test_the_previous_clouds_pull_and_its_correlations(study):
     for column in ("visual_sd", "previous_sd"):
         r = [w.beta_previous.corr(w[column]) for _, w in weights.groupby("subject")]
         assert tests.t[f"z_with_{column}"] == pytest.approx(stats.ttest_1samp(np.arctanh(r), 0)[0])
+
+
+def test_a_curved_weight_fools_equation_2_but_not_the_centred_change():
+    trials = observed("jumps", subjects=10)
+    weight = trials.visual_sd_nominal**2 / (trials.visual_sd_nominal**2 + 36)
+    trials["response"] = weight * trials.auditory + (1 - weight) * trials.visual_nominal
+    printed, centred = (analysis.noise_tests(trials, centred=c).iloc[1] for c in (False, True))
+    assert printed.p < 1e-4
+    assert centred.p > 0.01 and abs(centred["mean"]) < abs(printed["mean"]) / 5
+    assert analysis.noise_tests(observed("jumps", memory=0.5), centred=True).t[1] < -3

@@ -70,11 +70,14 @@ def _without_outliers(table: pd.DataFrame) -> pd.DataFrame:
 
 def _errors(trials: pd.DataFrame, predicted: pd.DataFrame, folding: dict) -> pd.DataFrame:
     observed, model = (jump_weights(table, **folding) for table in (trials, predicted))
+    # Only observed weights are outliers, so that every model is scored on the same subjects.
     both = observed.merge(model, "left", on=["subject", *_CELL], suffixes=("", "_model"))
     model_note = "for the model, " + both["note_model"].fillna("no trials")
     return both.assign(
-        error=(both["weight"] - both["weight_model"]).abs(),
-        note=both["note"].mask(both["weight"].notna() & both["weight_model"].isna(), model_note),
+        error=(both["weight"] - both["raw_weight_model"]).abs(),
+        note=both["note"].mask(
+            both["weight"].notna() & both["raw_weight_model"].isna(), model_note
+        ),
     )
 
 

@@ -1,6 +1,9 @@
 """Does the weight depend on past noise? Eq. 2 and Appendix 1 of Beierholm et al. (2020).
 
-Every function takes the options of `auditory_weights`.
+Every function takes the options of `auditory_weights`. In eq. 2, `sd_change` is a bin's SD less
+the previous bin's. That difference is partly symmetric in time, so it picks up the curvature of a
+weight that has no memory. With `centred=True` it is half of the next bin's SD less the previous
+bin's, which is antisymmetric and does not.
 """
 
 import warnings
@@ -17,27 +20,29 @@ from dynobs.errors import InputError
 TERMS = ["visual_sd", "sd_change"]
 
 
-def noise_slopes(trials: pd.DataFrame, **binning: Any) -> pd.DataFrame:
+def noise_slopes(trials: pd.DataFrame, *, centred: bool = False, **binning: Any) -> pd.DataFrame:
     """Each subject's slopes in weight ~ visual_sd + sd_change, over the bins.
 
     `included` is the paper's inclusion criterion: p < 0.05 for the slope on the current SD.
     """
-    return _slopes(_with_change(trials, binning))
+    return _slopes(_with_change(trials, centred, binning))
 
 
-def noise_tests(trials: pd.DataFrame, **binning: Any) -> pd.DataFrame:
+def noise_tests(trials: pd.DataFrame, *, centred: bool = False, **binning: Any) -> pd.DataFrame:
     """The t-test of each slope of `noise_slopes` across subjects, with Cohen's d."""
-    weights = _with_change(trials, binning)
+    weights = _with_change(trials, centred, binning)
     slopes = _slopes(weights)
     return _tests({term: slopes[f"beta_{term}"] for term in TERMS}, weights)
 
 
-def noise_mixed_models(trials: pd.DataFrame, **binning: Any) -> pd.DataFrame:
+def noise_mixed_models(
+    trials: pd.DataFrame, *, centred: bool = False, **binning: Any
+) -> pd.DataFrame:
     """Mixed models of the weights without and with `sd_change`, and their likelihood ratio.
 
     Both have an intercept for each subject, and are fitted by maximum likelihood.
     """
-    weights = _with_change(trials, binning)
+    weights = _with_change(trials, centred, binning)
     known = weights.dropna(subset=["weight", *TERMS])
     if _slopes(weights)["beta_sd_change"].count() < 2:
         raise InputError(_too_few(weights))
@@ -73,14 +78,15 @@ def previous_location_tests(trials: pd.DataFrame, **binning: Any) -> pd.DataFram
     return _tests(values, weights)
 
 
-def _with_change(trials: pd.DataFrame, binning: dict[str, Any]) -> pd.DataFrame:
-    """The weights, with each bin's SD less that of the bin before. The last precedes the first."""
+def _with_change(trials: pd.DataFrame, centred: bool, binning: dict[str, Any]) -> pd.DataFrame:
+    """The weights, with `sd_change`. The last bin comes before the first."""
     weights = auditory_weights(trials, **binning)
     sd = weights["visual_sd"].to_numpy().reshape(-1, weights["bin"].max() + 1)
-    change = (sd - np.roll(sd, 1, axis=1)).ravel()
+    before, after = np.roll(sd, 1, axis=1), np.roll(sd, -1, axis=1)
+    change = ((after - before) / 2 if centred else sd - before).ravel()
     orphan = np.isnan(change) & (weights["note"] == "")
     return weights.assign(
-        sd_change=change, note=weights["note"].mask(orphan, "follows an empty bin")
+        sd_change=change, note=weights["note"].mask(orphan, "beside an empty bin")
     )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from dynobs.analysis.cycle import cycle
 from dynobs.analysis.sounds import nominal, sounds
 from dynobs.analysis.weights import name_gaps
+from dynobs.designs.settings import choice
 from dynobs.errors import InputError
 from dynobs.models import model
 from dynobs.report.page import Page
@@ -83,6 +84,7 @@ def _fit_learners(
     if method is None:
         found.skipped["learners"] = "No method of fitting was asked for."
         return
+    choice("method", method, ("ml", "mcmc"))
     models = [model(name, buttons=buttons) for name in LEARNERS]
     try:
         models = [each.settled(found.trials) for each in models]
@@ -113,7 +115,6 @@ def _report(found: Findings, trials: pd.DataFrame, seed: int) -> Results:
 def _conclusions(found: Findings) -> list[str]:
     lines = []
     if "anova" in found.tables:
-        # Eq. 2 can take a curved weight for memory, so the headline rests on the halves.
         effects = found["anova"].set_index("effect")
         part, by_bin = effects.loc["part"], effects.loc["part × bin"]
         if min(part["p"], by_bin["p"]) < ALPHA / 2:
@@ -124,9 +125,9 @@ def _conclusions(found: Findings) -> list[str]:
             f"Second half of the period less the first: {part['difference']:+.3f}, "
             f"{f_words(part)}. Half × bin: {f_words(by_bin)}. Each is judged at {ALPHA / 2}."
         )
-    if "noise_tests" in found.tables:
-        change = found["noise_tests"].iloc[1]
-        lines.append(f"Slope of the weight on the change in SD: {t_words(change)}.")
+    if "noise_tests_centred" in found.tables:
+        change = found["noise_tests_centred"].iloc[1]
+        lines.append(f"Slope of the weight on the centred change in SD: {t_words(change)}.")
     if "comparison" in found.tables:
         best, second, _ = sorted(LEARNERS, key=found.score)
         lines.append(

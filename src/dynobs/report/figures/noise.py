@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from dynobs.analysis.sounds import nominal
 from dynobs.errors import InputError
 from dynobs.report import style
-from dynobs.report.figures.weights import SD, series_colour
+from dynobs.report.figures.weights import SD, series_colour, series_label
 from dynobs.trials import numbers, require, session_starts, subject_rows
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ def plot_noise(
 ) -> Axes:
     """Figures 5A, 6C and 6D: the clouds' SD over a stretch of the table's first session.
 
-    Black dots are trials with a sound. `beliefs` adds a line for each named `model.beliefs(...)`.
+    Alone, it is the nominal SD with a dot on each trial. With `beliefs`, it is the SD of the dots
+    shown, with a line for each named `model.beliefs(...)`.
     """
     require(trials, ["time", "auditory", "visual_sd"], "This figure")
     rows = next(iter(subject_rows(trials).values()))
@@ -37,11 +39,11 @@ def plot_noise(
         raise InputError(f"The first session has no row from {start:g} to {start + seconds:g} s.")
     time, rows = time[inside], rows[inside]
     shown, ax = trials.iloc[rows], style.axes(ax)
-    sd = numbers(shown, "visual_sd")
+    sd = numbers(shown, "visual_sd" if beliefs else nominal(shown, "visual_sd"))
     ax.plot(time, sd, color=style.GREY, linewidth=3, alpha=0.5, label="cloud")
     for index, (name, table) in enumerate((beliefs or {}).items()):
         estimate = np.sqrt(table["visual_variance"].iloc[rows])
-        ax.plot(time, estimate, color=series_colour(name, index), label=style.label(name))
+        ax.plot(time, estimate, color=series_colour(name, index), label=series_label(name))
     if not beliefs:
         heard = shown["auditory"].notna().to_numpy()
         ax.plot(time[heard], sd[heard], "k.", markersize=4, label="trial")

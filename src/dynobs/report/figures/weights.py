@@ -25,6 +25,10 @@ _FIXED_COLOURS = {
 _SPARE_COLOURS = [style.COLOURS[index] for index in (4, 3, 5)]
 
 
+def series_label(name: str) -> str:
+    return style.label(name.removesuffix("-learner") if name in _FIXED_COLOURS else name)
+
+
 def series_colour(name: object, index: int) -> str:
     """Each of the paper's learners has one colour in every figure."""
     return _FIXED_COLOURS.get(str(name), _SPARE_COLOURS[index % len(_SPARE_COLOURS)])
@@ -101,7 +105,7 @@ def _series(table: pd.DataFrame) -> Iterator[tuple[str | None, str, pd.DataFrame
         return
     for index, (names, rows) in enumerate(table.groupby(keys, sort=False)):
         name = ", ".join(map(str, names))
-        yield style.label(name), series_colour(name, index), rows
+        yield series_label(name), series_colour(name, index), rows
 
 
 def _mean_line(

@@ -2,7 +2,8 @@
 
 TABLES = {
     "anova": "Repeated-measures ANOVA of the weights",
-    "noise_tests": "Slopes of the weight on the current SD and on its change",
+    "noise_tests": "Slopes of the weight on the current SD and on its change (eq. 2)",
+    "noise_tests_centred": "The same with a centred change, which a curved weight cannot mimic",
     "mixed_models": "Mixed models without and with the change in SD",
     "noise_slopes": "Each subject's slopes, and the inclusion criterion",
     "previous_location": "Its pull, and Fisher's z of that pull's correlation with the SD",
@@ -17,6 +18,7 @@ TABLES = {
     "grid_filter": "The variational belief beside an exact grid filter",
     "control_anova": "ANOVAs of two observers who have no memory",
     "control_noise_tests": "Their slopes on the current SD and on its change",
+    "control_noise_tests_centred": "The same with a centred change",
     "five_dot_medians": "The fitted parameters",
     "simulated_tracking_error": "Percent error in the dots' variance, at κ = 15 and the paper's γ",
     "recovery_bias": "Quartiles of the recovered parameters' bias and absolute error, in percent",

@@ -28,6 +28,7 @@ BINNED: dict[str, Analysis] = {
     "anova": analysis.asymmetry_anova,
     "noise_slopes": analysis.noise_slopes,
     "noise_tests": analysis.noise_tests,
+    "noise_tests_centred": partial(analysis.noise_tests, centred=True),
     "mixed_models": analysis.noise_mixed_models,
     "previous_location": analysis.previous_location_tests,
     "weights_previous": partial(analysis.auditory_weights, previous_location=True),
@@ -138,8 +139,9 @@ def analyse_fits(
     found.attempt("pairs", compare_pairs, fits)
     found.attempt("horizon", learners.memory_horizon, trials, summaries[EXPONENTIAL])
     found.attempt("tracking_error", _tracking_errors, fits, summaries)
-    medians = summaries[BAYESIAN].groupby("parameter")["estimate"].median().to_dict()
-    found.attempt("grid_filter", grid_comparison, trials, medians)
+    found.attempt(
+        "grid_filter", grid_comparison, trials, learners.median_values(summaries[BAYESIAN])
+    )
     if "weights" in found.tables:
         predicted = {
             fit.model.label: learners.predicted_trials(

@@ -27,6 +27,11 @@ def predicted_trials(model: Model, trials: pd.DataFrame, params: Params) -> pd.D
     return trials.assign(response=mean)
 
 
+def median_values(summary: pd.DataFrame) -> dict[str, float]:
+    """One fit's parameters, each at its median over subjects."""
+    return summary.groupby("parameter")["estimate"].median().to_dict()
+
+
 def median_parameters(
     summaries: Iterable[pd.DataFrame], bootstrap: int = 2000, seed: int | None = None
 ) -> pd.DataFrame:

@@ -3,43 +3,46 @@
 import pandas as pd
 
 from dynobs.studies.beierholm import paper
-from dynobs.studies.beierholm.findings import fit_quietly
 from dynobs.studies.beierholm.simulations import Plan, learner, own_values
+from dynobs.studies.simulation.recovery import recover
 
-QUARTILES = {"lower": 0.25, "median": 0.5, "upper": 0.75}
+_COLUMNS = {
+    "model": "model",
+    "parameter": "parameter",
+    "n": "n",
+    "percent_error_q1": "bias_q1",
+    "percent_error_median": "median_bias",
+    "percent_error_q3": "bias_q3",
+    "absolute_percent_error_q1": "error_q1",
+    "absolute_percent_error_median": "median_error",
+    "absolute_percent_error_q3": "error_q3",
+    "coverage": "coverage",
+}
 
 
 def recovery(plan: Plan) -> dict[str, pd.DataFrame]:
-    """Each estimate's `bias` in percent of the truth, and the quartiles of that and its size."""
-    sets = paper.RECOVERY_SETS[:1] if plan.quick else paper.RECOVERY_SETS
-    parts = [
-        _recovered(name, own_values(name, values), number, plan)
-        for name in paper.LEARNERS
-        for number, values in enumerate(sets, start=1)
-    ]
-    fits, notes = (pd.concat(tables, ignore_index=True) for tables in zip(*parts, strict=True))
-    fits["bias"] = 100 * (fits["estimate"] / fits["true"] - 1)
-    groups = fits.assign(error=fits["bias"].abs()).groupby(["model", "parameter"], sort=False)
-    quartiles = {
-        f"{name}_{column}": groups[column].quantile(level)
-        for column in ("bias", "error")
-        for name, level in QUARTILES.items()
-    }
-    return {
-        "recovery": fits,
-        "recovery_bias": pd.DataFrame(quartiles).reset_index(),
-        "recovery_notes": notes,
-    }
-
-
-def _recovered(
-    name: str, values: dict[str, float], number: int, plan: Plan
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each learner fitted to its own responses on the fast walk. Errors are in percent."""
     trials = plan.design(paper.WALK_2, paper.RECOVERY_REPLICATES, "recovery")
-    seed = plan.seed_for("recovery", name, number)
-    answered = learner(name).simulate(trials, values, seed)
-    fit = fit_quietly(learner(name), answered, plan.method, seed, plan.jobs)
-    table = fit.summary()
-    return table.assign(set=number, true=table["parameter"].map(values)), fit.notes().assign(
-        set=number
+    studies = [
+        recover(
+            learner(name),
+            trials,
+            [own_values(name, values) for values in paper.RECOVERY_SETS],
+            1 if plan.quick else paper.RECOVERY_REPLICATES,
+            plan.method,
+            figures=False,
+            seed=plan.seed_for("recovery"),
+            jobs=plan.jobs,
+        )
+        for name in paper.LEARNERS
+    ]
+    estimates, summary, notes, failures = (
+        pd.concat([study.tables[name] for study in studies], ignore_index=True)
+        for name in ("estimates", "recovery", "notes", "failures")
     )
+    failed = failures.rename(columns={"reason": "note"})[notes.columns]
+    return {
+        "recovery": estimates,
+        "recovery_bias": summary[list(_COLUMNS)].rename(columns=_COLUMNS),
+        "recovery_notes": pd.concat([notes, failed], ignore_index=True),
+    }

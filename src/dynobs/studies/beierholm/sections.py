@@ -61,7 +61,7 @@ def _add_weights(draft: Draft, found: Mapping[str, Findings]) -> None:
     draft.page.section("Weights through the period")
     draft.draw("weights", _each(found, "weights", figures.plot_weight_course), width=width)
     draft.draw("halves", _each(found, "mirrored_weights", figures.plot_halves), width=width)
-    draft.show("anova", "noise_tests", "mixed_models")
+    draft.show("anova", "noise_tests", "noise_tests_centred", "mixed_models")
     draft.show("noise_slopes", folded=True)
     draft.draw("spectrum", _each(found, "spectrum", figures.plot_spectrum), columns=4, height=2.6)
     draft.page.section("The previous cloud's place")
@@ -100,7 +100,7 @@ def _add_models(draft: Draft, found: Mapping[str, Findings]) -> None:
     for each in found.values():
         if "predicted_weights" in each.tables:
             _add_predictions(draft, each)
-    draft.show("medians")
+    draft.show("medians", folded=False)
     draft.show("horizon", "tracking_error", "grid_filter", folded=True)
 
 
@@ -125,7 +125,7 @@ def _add_predictions(draft: Draft, found: Findings) -> None:
         ax.set(ylim=first.get_ylim(), ylabel="", yticklabels=[])
     for ax in (first, *models, noise):
         ax.set_xlabel("Time (s)")
-        if ax is not first and (legend := ax.get_legend()):
+        if ax is not noise and (legend := ax.get_legend()):
             legend.remove()
 
 

@@ -93,7 +93,7 @@ def tracking_claims(errors: pd.DataFrame) -> list[Claim]:
 
     claims = []
     for model in LEARNERS:
-        words = f"The {model.replace('-', ' ')}'s median error in the variance is the paper's"
+        words = f"The median error in the variance is the paper's: {model}"
         claims += claim(words, printed(model), "within 10%", partial(matches, model, "median"))
     return [
         *claims,

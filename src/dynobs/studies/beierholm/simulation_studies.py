@@ -17,6 +17,7 @@ from dynobs.studies.beierholm.simulations import FiveDots, Plan
 from dynobs.studies.claims import Claim
 
 OBSERVERS = {paper.INSTANTANEOUS: "the instantaneous learner", paper.STATIC: "the static observer"}
+CONTROL_TESTS = ("anova", "noise_tests", "noise_tests_centred")
 GRID_OBSERVER = paper.EXPERIMENTS[paper.SINUSOID].bayesian
 
 
@@ -38,8 +39,8 @@ class SimulationStudies:
         }
 
     def add_sections(self, draft: Draft) -> None:
-        draft.page.section("Simulated controls")
-        draft.show("control_anova", "control_noise_tests", folded=True)
+        draft.page.section("Simulated controls").text("These observers should show no memory.")
+        draft.show(*(f"control_{name}" for name in CONTROL_TESTS), folded=True)
         draft.page.section("Simulated clouds of five dots")
         draft.draw("five_dots", self._five_dot_panels(), width=10.8)
         draft.show("five_dot_medians", folded=True)
@@ -56,7 +57,7 @@ class SimulationStudies:
             found = {}
             for name in paper.EXPERIMENTS:
                 trials = simulations.control(observer, name, self.plan)
-                found[name] = analyse_behaviour(Findings(name, trials), ["anova", "noise_tests"])
+                found[name] = analyse_behaviour(Findings(name, trials), CONTROL_TESTS)
             self.claims += control_claims(words, found)
             tables[observer] = together({name: each.tables for name, each in found.items()})
         self.tables |= together(tables, "model", "control_")

@@ -11,7 +11,12 @@ from dynobs.models import Model, model
 from dynobs.streams import stream
 from dynobs.studies.beierholm import paper
 from dynobs.studies.beierholm.findings import by_model, fit_quietly, stacked
-from dynobs.studies.beierholm.learners import median_parameters, predicted_trials, tracking_error
+from dynobs.studies.beierholm.learners import (
+    median_parameters,
+    median_values,
+    predicted_trials,
+    tracking_error,
+)
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL, LEARNERS
 
 GAMMAS = np.arange(20) / 20
@@ -66,7 +71,7 @@ def control(observer: str, name: str, plan: Plan) -> pd.DataFrame:
 
 @dataclass(frozen=True, eq=False)
 class FiveDots:
-    """Figure 6 for one sequence. `clouds` and `beliefs` are the first subject's."""
+    """Figure 6 for one sequence. `beliefs` are about `clouds`, at the fits' median values."""
 
     tables: dict[str, pd.DataFrame]
     clouds: pd.DataFrame
@@ -100,8 +105,9 @@ def five_dots(name: str, plan: Plan) -> FiveDots:
         tables["adaptation"] = stacked(
             {each: _adaptation(trials, beliefs[each]) for each in fits}, "model"
         )
-    first = trials["subject"] == 1
-    return FiveDots(tables, trials[first], {each: table[first] for each, table in beliefs.items()})
+    clouds = trials[trials["subject"] == 1]
+    courses = {each: learner(each).beliefs(clouds, median_values(summaries[each])) for each in fits}
+    return FiveDots(tables, clouds, courses)
 
 
 def _adaptation(frames: pd.DataFrame, beliefs: pd.DataFrame) -> pd.DataFrame:
