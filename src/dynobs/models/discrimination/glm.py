@@ -15,8 +15,9 @@ import pandas as pd
 from dynobs.errors import unknown
 from dynobs.models.base import Model
 from dynobs.models.discrimination.choices import example_sigma, stimulus_spread
+from dynobs.models.discrimination.glm_kernels import rise
 from dynobs.models.discrimination.glm_observer import GlmObserver
-from dynobs.parameters import Parameter, location, scale
+from dynobs.parameters import Parameter, Theta, location, scale
 from dynobs.trials.contexts import context_ages, signed_contexts
 
 _SHAPES = ("exponential", "power")
@@ -53,6 +54,10 @@ class StaticGlm(Model):
 
     def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> GlmObserver:
         return GlmObserver(trials, cells, lags=None)
+
+    def aligned_bias(self, theta: Theta, cell: int, ages: np.ndarray) -> np.ndarray:
+        """The context's shift of the curve (S, sets), in stimulus units, with no history."""
+        return np.tile(theta["w_context"][cell] / theta["w_stimulus"][cell], (len(ages), 1))
 
 
 class DynamicGlm(StaticGlm):
@@ -97,6 +102,10 @@ class DynamicGlm(StaticGlm):
 
     def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> GlmObserver:
         return GlmObserver(trials, cells, self.lags(context_ages(trials)))
+
+    def aligned_bias(self, theta: Theta, cell: int, ages: np.ndarray) -> np.ndarray:
+        change = theta["w_dynamic"][cell] * rise(theta["gamma"][cell], self.lags(ages)[:, None])
+        return super().aligned_bias(theta, cell, ages) + change / theta["w_stimulus"][cell]
 
 
 def _weight(name: str, meaning: str, unit: str = "logits", spread: float = 2.0) -> Parameter:

@@ -1,0 +1,150 @@
+"""What follows from a fit's parameters: aligned bias, normalised bias and assumed dynamics.
+
+Each quantity is computed at the estimates. Its interval, `lower` to `upper`, comes from the
+posterior draws or bootstrap replicates, and is NaN for a fit that has neither.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.analysis.contexts import favoured_sides, task_statistics, with_contexts
+from dynobs.analysis.regression import t_test
+from dynobs.errors import InputError, whole_number
+from dynobs.inference import Fit
+from dynobs.models.discrimination.believing import BelievingObserver, PriorLearner
+from dynobs.models.discrimination.context_filter import context_angles
+from dynobs.models.discrimination.glm import StaticGlm
+from dynobs.models.discrimination.ideal import IdealObserver
+from dynobs.models.discrimination.sdt import SignalDetection
+from dynobs.studies.charlton.fitted import Fitted, each_subject, interval
+from dynobs.trials import session_starts
+
+_TRAJECTORIES = 400  # draws for which a learner is run over all the trials
+_ALWAYS = 10  # a GLM's curve reaches this S, the paper's, even where the trials do not
+
+
+def derived_tables(fit: Fit, level: float = 0.95) -> dict[str, pd.DataFrame]:
+    """The tables that suit this fit's model and trials; none for a model of another task."""
+    model, trials, tables = fit.model, with_contexts(fit.trials), {}
+    signed = "context" in trials and np.any(favoured_sides(trials))
+    if signed and isinstance(model, SignalDetection) and "context" in fit.trials:
+        tables["normalised_bias"] = normalised_bias(fit, level)
+        if len(fit.subjects) > 1:
+            tables["group_bias"] = group_bias(tables["normalised_bias"])
+    if signed and isinstance(model, StaticGlm | IdealObserver | PriorLearner):
+        tables["aligned_bias"] = aligned_bias(fit, level)
+    if _has_filter(fit) and "context" in trials and trials["context"].notna().all():
+        tables["assumed_dynamics"] = assumed_dynamics(fit, level)
+    return {name: table for name, table in tables.items() if len(table)}
+
+
+def aligned_bias(fit: Fit, level: float = 0.95, longest: int = 100) -> pd.DataFrame:
+    """The shift of the threshold towards the context, by subject, contrast and S up to `longest`.
+
+    For a GLM it is (w_context + w_dynamic·f(S))/w_stimulus. For an observer with beliefs it is
+    the mean over the trials at that S in contexts that favour a side, which `n_trials` counts.
+    """
+    if not isinstance(fit.model, StaticGlm | IdealObserver | PriorLearner):
+        raise InputError(f"The aligned bias of {fit.label} does not change with time.")
+    longest, parts = whole_number("longest", longest, 1, 10_000), []
+    for own in each_subject(fit):
+        conditions = list(own.conditions(own.sides != 0))
+        find = _glm_curves if isinstance(fit.model, StaticGlm) else _threshold_curves
+        for (names, rows), (ages, bias) in zip(
+            conditions, find(own, conditions, longest), strict=True
+        ):
+            counts = np.bincount(own.ages[rows], minlength=ages.max(initial=0) + 1)[ages]
+            columns = {"trials_since_switch": ages, "n_trials": counts}
+            parts.append(pd.DataFrame(names | columns | interval("aligned_bias", bias, level)))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def normalised_bias(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+    """The SDT model's `sigma`, `aligned_bias` and their ratio, by subject and contrast."""
+    if not isinstance(fit.model, SignalDetection):
+        raise InputError(f"The normalised bias needs a fit of sdt, not of {fit.label}.")
+    found = []
+    for own in each_subject(fit):
+        for names, rows in own.conditions(own.sides != 0):
+            sigma, bias = (own.theta[name][own.cell(rows)] for name in ("sigma", "aligned_bias"))
+            found.append(
+                names
+                | interval("sigma", sigma, level, "sigma_")
+                | interval("aligned_bias", bias, level, "aligned_bias_")
+                | interval("normalised_bias", bias / sigma, level)
+            )
+    return pd.DataFrame(found)
+
+
+def group_bias(biases: pd.DataFrame) -> pd.DataFrame:
+    """Two-sided t-tests against 0 of each subject's mean in a `normalised_bias` table."""
+    means = biases.groupby("subject", sort=False)[["aligned_bias", "normalised_bias"]].mean()
+    counts = {name: {"n": len(means), "n_positive": (means[name] > 0).sum()} for name in means}
+    return pd.DataFrame(
+        {"model": biases["model"][0], "quantity": name, **counts[name], **t_test(values.to_numpy())}
+        for name, values in means.items()
+    )
+
+
+def assumed_dynamics(fit: Fit, level: float = 0.95) -> pd.DataFrame:
+    """The hazard and cue reliability that each subject assumes, beside those of their trials.
+
+    `cue_reliability` is the belief in the cued context after one cue and a flat prior.
+    """
+    if not _has_filter(fit):
+        raise InputError(f"{fit.label} assumes no hazard and no reliability of a cue.")
+    cosines, found = np.cos(context_angles(len(fit.model.options["contexts"]))), []
+    for own in each_subject(fit):
+        levels = own.likelihood.space.levels
+        varied = [fit.model.constraints.vary.get(n, ()) for n in ("hazard", "cue_concentration")]
+        for names, rows in own.conditions(True, [*varied[0], *varied[1]]):
+            # Rows that are left out split their session, so that no switch is counted across them.
+            pieces = np.cumsum(~rows | session_starts(own.trials))
+            table = own.trials.assign(session=pieces).drop(columns="phase", errors="ignore")
+            truth, cell = task_statistics(table[rows]).iloc[0], own.cell(rows)
+            if levels["hazard"]:
+                names["true_hazard"] = truth["hazard"]
+                names |= interval("hazard", own.theta["hazard"][cell], level, "hazard_")
+            if levels["cue_concentration"]:
+                kappa = own.theta["cue_concentration"][cell]
+                reliability = 1 / np.exp(np.outer(cosines - 1, kappa)).sum(axis=0)
+                names["true_cue_validity"] = truth["cue_validity"]
+                names |= interval("cue_reliability", reliability, level, "cue_reliability_")
+            found += [names] * bool(levels["hazard"] or levels["cue_concentration"])
+    return pd.DataFrame(found)
+
+
+Curves = Iterator[tuple[np.ndarray, np.ndarray]]  # for each condition, S and the bias (S, sets)
+
+
+def _glm_curves(own: Fitted, conditions: list[Any], longest: int) -> Curves:
+    model = own.fit.model
+    assert isinstance(model, StaticGlm)
+    for _, rows in conditions:
+        ages = np.arange(1, min(longest, max(_ALWAYS, own.ages[own.sides != 0].max())) + 1)
+        yield ages, model.aligned_bias(own.theta, own.cell(rows), ages)
+
+
+def _threshold_curves(own: Fitted, conditions: list[Any], longest: int) -> Curves:
+    likelihood, observer = own.likelihood, own.likelihood.observer
+    assert isinstance(observer, BelievingObserver)
+    spaced = np.linspace(0, len(own.values) - 1, min(len(own.values), _TRAJECTORIES))
+    values = own.values[spaced.astype(int)]
+    sums = np.zeros((len(conditions), longest + 1, len(values)))
+    kept = [rows & (own.ages <= longest) for _, rows in conditions]
+    for block in likelihood.blocks(len(values)):
+        thresholds = observer.thresholds(likelihood.space.expand(values[block]))
+        aligned = -own.sides[:, None] * thresholds[:, : len(values[block])]
+        for total, rows in zip(sums, kept, strict=True):
+            np.add.at(total[:, block], own.ages[rows], aligned[rows])
+    for total, rows in zip(sums, kept, strict=True):
+        ages, counts = np.unique(own.ages[rows], return_counts=True)
+        yield ages, total[ages] / counts[:, None]
+
+
+def _has_filter(fit: Fit) -> bool:
+    names = {record.name for record in fit.model.declare(None)}
+    return {"hazard", "cue_concentration"} <= names and "contexts" in fit.model.options

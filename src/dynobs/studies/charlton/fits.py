@@ -1,0 +1,141 @@
+"""The paper's fits and comparisons, on any discrimination table."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError, RowError
+from dynobs.inference import Fit, Plan, cross_validate
+from dynobs.inference.fitting import make_settings
+from dynobs.inference.subject import fit_subject
+from dynobs.inference.workers import as_finished
+from dynobs.models import Model, model
+from dynobs.studies.charlton.derived import normalised_bias
+from dynobs.trials import labels, refuse, require, subject_rows
+from dynobs.trials.contexts import context_ages
+
+_MOST_LEFT_OUT = 50  # distinct stimuli; with more, leaving out each trial takes a fit for each
+
+
+def fit_those_that_can(
+    observer: Model, trials: pd.DataFrame, jobs: int | None = None, **settings: Any
+) -> Fit:
+    """A maximum-likelihood fit whose `notes()` name the subjects that could not be fitted."""
+    plan = Plan(observer, trials, make_settings(method="ml", **settings))
+    results, failures = {}, {}
+    for task, future in as_finished(fit_subject, plan.tasks(), jobs):
+        try:
+            results[task.subject] = future.result()
+        except InputError as error:
+            failures[task.subject] = str(error)
+    if not results:
+        raise InputError(failures[next(iter(plan.rows))])
+    return plan.assemble(results, failures)
+
+
+def sdt_by_condition(
+    trials: pd.DataFrame,
+    by: Sequence[str] = ("phase", "contrast"),
+    bootstrap: int = 1000,
+    level: float = 0.68,
+    seed: int | None = None,
+    jobs: int | None = None,
+) -> pd.DataFrame:
+    """The SDT model fitted to each subject in each condition alone (Figures 4C and 5).
+
+    A condition is a combination of those columns of `by` that the table has. The result is a
+    `normalised_bias` table, with `bias`, `lapse`, `n_trials` and a `note` on doubtful fits. A fit
+    that cannot be made has a row with its reason and no numbers.
+    """
+    require(trials, ["stimulus", "context", "response"], "The aligned bias")
+    parts = []
+    for names, rows in _conditions(trials, by):
+        table = pd.DataFrame({"subject": list(subject_rows(rows, strict=False))})
+        try:
+            fit = fit_those_that_can(model("sdt"), rows, jobs, bootstrap=bootstrap, seed=seed)
+        except RowError:
+            raise
+        except InputError as error:
+            table["note"] = f"No subject could be fitted. {error}"
+        else:
+            table = _with_fit(table, fit, level)
+        parts.append(table.assign(**names)[["subject", *names, *table.columns[1:]]])
+    return pd.concat(parts, ignore_index=True)
+
+
+def compare_sdt_variants(
+    trials: pd.DataFrame,
+    folds: int | str | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+) -> pd.DataFrame:
+    """Held-out log-likelihoods of the four variants at each contrast (Tables B and C of S1).
+
+    `folds` defaults to "leave-one-out" for stimuli at a few levels, and else to 10.
+    """
+    require(trials, ["stimulus", "context", "response"], "Comparing the variants")
+    if folds is None:
+        stimuli = [trials["stimulus"].iloc[rows] for rows in subject_rows(trials).values()]
+        folds = "leave-one-out" if max(map(pd.Series.nunique, stimuli)) <= _MOST_LEFT_OUT else 10
+    table = pd.concat(
+        cross_validate(model("sdt", variant=n), rows, folds, seed=seed, jobs=jobs).assign(**names)
+        for names, rows in _conditions(trials, ["contrast"])
+        for n in (1, 2, 3, 4)
+    )
+    return table.assign(per_trial=table["log_likelihood"] / table["n_test"]).reset_index(drop=True)
+
+
+def late_trials_holdout(
+    trials: pd.DataFrame, first_held_out: int = 5, jobs: int | None = None
+) -> pd.DataFrame:
+    """Both GLMs trained on S < `first_held_out` and scored on the rest (Table D of S1).
+
+    `gain` is the dynamic model's held-out log-likelihood less the static one's.
+    """
+    require(trials, ["stimulus", "context", "response"], "The hold-out")
+    late, share = np.zeros(len(trials), bool), []
+    answered = trials["response"].notna().to_numpy()
+    for rows in subject_rows(trials).values():
+        late[rows] = context_ages(trials.iloc[rows]) >= first_held_out
+        share.append((late & answered)[rows].sum() / max(1, answered[rows].sum()))
+    dynamic, static = (
+        cross_validate(name, trials, test=late, jobs=jobs) for name in ("dynamic-glm", "static-glm")
+    )
+    scores = {"dynamic": dynamic["log_likelihood"], "static": static["log_likelihood"]}
+    gain = scores["dynamic"] - scores["static"]
+    return dynamic[["subject", "n_test"]].assign(share=share, **scores, gain=gain)
+
+
+def aic_table(fits: Sequence[Fit]) -> pd.DataFrame:
+    """Each subject's AIC under each model, and the `best` model (Table A of S1)."""
+    from dynobs.comparison import criterion_table
+
+    table = criterion_table(fits, "aic")
+    return table.assign(best=table.idxmin(axis=1)).reset_index(names="subject")
+
+
+def _conditions(
+    trials: pd.DataFrame, by: Sequence[str]
+) -> Iterator[tuple[dict[str, Hashable], pd.DataFrame]]:
+    """The rows of each condition. Only models without history may be fitted to such a part."""
+    columns = [column for column in by if column in trials]
+    for column in columns:
+        refuse(trials, labels(trials, column)[0] < 0, column, f"stands where a {column} is needed")
+    for levels, rows in trials.groupby(columns, observed=True) if columns else [((), trials)]:
+        yield dict(zip(columns, levels, strict=True)), rows.drop(columns=columns)
+
+
+def _with_fit(subjects: pd.DataFrame, fit: Fit, level: float) -> pd.DataFrame:
+    others = pd.DataFrame([{"subject": name} | fit.params(name) for name in fit.subjects])
+    notes = fit.notes().query("serious").groupby("subject", sort=False)["note"].agg(" ".join)
+    table = subjects
+    for part in (fit.scores()[["subject", "n_trials"]], normalised_bias(fit, level)):
+        table = (
+            table.merge(part.drop(columns="model", errors="ignore"), how="left")
+            if len(part)
+            else table
+        )
+    table = table.merge(others.filter(["subject", "bias", "lapse"]), how="left")
+    return table.assign(note=table["subject"].map(notes.to_dict()).fillna(""))

@@ -1,0 +1,75 @@
+"""One subject's part of a fit, as values for each condition and each draw."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.analysis.contexts import favoured_sides, with_contexts
+from dynobs.errors import InputError
+from dynobs.inference import Fit
+from dynobs.parameters import Theta
+from dynobs.trials import labels
+from dynobs.trials.contexts import context_ages
+
+
+class Fitted:
+    """Each parameter's first set is the estimate; draws follow."""
+
+    def __init__(self, fit: Fit, subject: Hashable, trials: pd.DataFrame) -> None:
+        self.fit, self.subject, self.trials = fit, subject, trials
+        self.likelihood = fit.likelihood(subject)
+        draws, estimate = fit.results[subject].draws, list(fit.params(subject).values())
+        self.values = np.vstack([estimate, *(() if draws is None else draws)])
+
+    @cached_property
+    def theta(self) -> Theta:
+        return self.likelihood.space.expand(self.values)
+
+    @cached_property
+    def ages(self) -> np.ndarray:
+        return context_ages(self.trials)
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        sides = favoured_sides(self.trials) if "context" in self.trials else None
+        if sides is None:
+            raise InputError("A bias is aligned with a `context` of -1, 0 or 1, or a probability.")
+        return sides
+
+    def cell(self, rows: np.ndarray) -> int:
+        return int(self.likelihood.space.cells[rows.argmax()])
+
+    def conditions(
+        self, among: np.ndarray | bool, columns: list[str] | None = None
+    ) -> Iterator[tuple[dict[str, Any], np.ndarray]]:
+        """The labels and rows of each combination of the columns that split any parameter."""
+        if columns is None:
+            model = self.fit.model
+            usual = [column for record in model.declare(None) for column in record.by]
+            columns = [*usual, *(c for each in model.constraints.vary.values() for c in each)]
+        columns = [column for column in dict.fromkeys(columns) if column in self.trials]
+        found = [labels(self.trials, column) for column in columns]
+        codes = np.column_stack([np.zeros(len(self.trials), int), *(code for code, _ in found)])
+        for kind in np.unique(codes[np.broadcast_to(among, len(codes))], axis=0):
+            rows = (codes == kind).all(axis=1) & among
+            names = {column: self.trials[column].iloc[rows.argmax()] for column in columns}
+            yield {"subject": self.subject, "model": self.fit.label} | names, rows
+
+
+def each_subject(fit: Fit) -> Iterator[Fitted]:
+    trials = with_contexts(fit.trials)
+    return (Fitted(fit, name, trials.iloc[rows]) for name, rows in fit.rows.items())
+
+
+def interval(name: str, values: np.ndarray, level: float, prefix: str = "") -> dict[str, Any]:
+    """`values` (..., sets) as an estimate and the ends of an interval."""
+    if not 0 < level < 1:
+        raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+    estimate, draws = values[..., 0][()], values[..., 1:]
+    ends = [estimate * np.nan] * 2
+    if draws.size:
+        ends = list(np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=-1))
+    return {name: estimate, f"{prefix}lower": ends[0], f"{prefix}upper": ends[1]}
