@@ -53,6 +53,15 @@ def test_without_time_only_the_learners_are_fitted():
     assert "comparison" in results.tables and "needs a column 'time'" in skipped(results).weights
 
 
+@pytest.mark.filterwarnings("error")
+def test_too_few_trials_are_named_and_break_nothing():
+    trials = simulated("jumps", 2, 40)
+    results = analyze(trials.assign(response=trials.response.mask(trials.subject == 2)))
+    assert results.tables["weights"].weight.isna().all()
+    assert "fewer than 7 trials" in skipped(results).noise_tests
+    assert skipped(results).learners == "These subjects have no response to fit: 2."
+
+
 def test_subjects_are_excluded_only_when_asked():
     trials = observed(subjects=3)
     noise = np.random.default_rng(0).normal(size=len(trials))
@@ -79,6 +88,7 @@ def test_bad_input_is_refused_and_not_skipped():
         (trials, {"method": "mle"}, "Did you mean 'ml'"),
         (trials, {"buttons": [0, 5]}, "column 'response'"),
         (trials[["auditory", "visual", "response"]], {}, "No analysis suits"),
+        (trials.assign(response=np.nan), {}, "is empty"),
         (trials[["response"]], {}, "needs a column 'auditory'"),
     ]:
         with pytest.raises(dynobs.InputError, match=message):

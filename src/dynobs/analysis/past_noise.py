@@ -114,14 +114,14 @@ def _ratio(slopes: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 
 def _tests(values: dict[str, pd.Series], weights: pd.DataFrame) -> pd.DataFrame:
-    if max(each.count() for each in values.values()) < 2:
+    if max(each.nunique() for each in values.values()) < 2:
         raise InputError(_too_few(weights))
     rows = [{"term": term} | t_test(each.to_numpy()) for term, each in values.items()]
     return pd.DataFrame(rows).assign(note=name_gaps(weights))
 
 
 def _too_few(weights: pd.DataFrame) -> str:
-    need = "A group test needs two subjects with weights in several bins of different visual SD."
+    need = "A group test needs two subjects who differ, with weights at several visual SDs."
     return f"{need} {name_gaps(weights)}".strip()
 
 

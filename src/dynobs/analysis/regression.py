@@ -26,7 +26,7 @@ def grouped_regression(
     # Against the uncentred sums, a constant regressor's rounding errors do not pass for variation.
     scale = np.sqrt([np.bincount(group, column**2, size) for column in data.T[:k]]).T + 1e-150
     solvable = np.linalg.eigvalsh(gram / scale[:, None] / scale[:, :, None])[:, 0] > 1e-10
-    inverse = np.full_like(gram, np.nan)
+    inverse = np.full(gram.shape, np.nan)
     inverse[solvable] = np.linalg.inv(gram[solvable])
     slopes = np.einsum("gij,gj->gi", inverse, cross)
     misfit = np.maximum(sums[:, k, k] - np.sum(slopes * cross, axis=1), 0)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from dynobs.analysis.cycle import cycle
+from dynobs.analysis.regression import left_out
 from dynobs.analysis.sounds import nominal, sounds
 from dynobs.analysis.weights import name_gaps
 from dynobs.designs.settings import choice
@@ -24,7 +25,7 @@ from dynobs.studies.beierholm.findings import (
 from dynobs.studies.beierholm.judging import ALPHA, f_words, t_words
 from dynobs.studies.beierholm.paper import LEARNERS
 from dynobs.studies.results import Results
-from dynobs.trials import require, subject_rows
+from dynobs.trials import require, subject_rows, text
 
 
 def analyze(
@@ -47,6 +48,8 @@ def analyze(
     these `buttons`, unless it is None. `simulated` marks the report.
     """
     require(trials, ["response"], "An analysis")
+    if not trials["response"].count():
+        raise InputError("The column 'response' is empty, so there is nothing to analyse.")
     seed = resolve_seed(seed)
     given = {"period": period, "origin": origin, "bins": bins}
     binning = {key: value for key, value in given.items() if value is not None}
@@ -90,6 +93,11 @@ def _fit_learners(
         models = [each.settled(found.trials) for each in models]
     except InputError as error:
         found.skipped["learners"] = str(error)
+        return
+    answered = found.trials["response"].notna().to_numpy()
+    rows = subject_rows(found.trials).items()
+    if silent := [text(name) for name, own in rows if not answered[own].any()]:
+        found.skipped["learners"] = left_out("These subjects have no response to fit", silent)
     else:
         analyse_fits(found, models, method, seed, jobs)
 
@@ -125,6 +133,8 @@ def _conclusions(found: Findings) -> list[str]:
             f"Second half of the period less the first: {part['difference']:+.3f}, "
             f"{f_words(part)}. Half × bin: {f_words(by_bin)}. Each is judged at {ALPHA / 2}."
         )
+    else:
+        lines.append("The halves of the period could not be compared; the report says why.")
     if "noise_tests_centred" in found.tables:
         change = found["noise_tests_centred"].iloc[1]
         lines.append(f"Slope of the weight on the centred change in SD: {t_words(change)}.")
@@ -145,6 +155,8 @@ def _counts(found: Findings, trials: pd.DataFrame) -> str:
     }
     if "weights" in found.tables:
         counts["Responses in the weights"] = found["weights"]["n_trials"].sum()
+    if "anova" in found.tables:
+        counts["Subjects in the ANOVA"] = found["anova"]["n_subjects"].iloc[0]
     counts["Analyses skipped"] = len(found.skipped)
     return " ".join(f"{name}: {count:,}." for name, count in counts.items())
 

@@ -76,22 +76,23 @@ def _filter(trials: pd.DataFrame, params: Mapping[str, float], rows: int) -> _Be
     beliefs = model(BAYESIAN, buttons=[-1, 1], fixed=unused).beliefs(silent, given)
     own = -2 * np.log(numbers(clouds, "visual_sd"))
     theta = np.linspace(own.min() - _MARGIN, own.max() + _MARGIN, _POINTS)
-    likelihoods = _likelihoods(clouds, theta, given["sigma_prior"])
+    likelihoods = _log_likelihoods(clouds, theta, given["sigma_prior"])
     walk = np.exp(-given["kappa"] / 2 * np.subtract.outer(theta, theta) ** 2)
     belief, exact = np.exp(-((theta - own[0]) ** 2) / 2), np.empty_like(likelihoods)
     for row, likelihood in enumerate(likelihoods):
-        belief = exact[row] = _density(walk @ belief * likelihood, theta)
+        # In logs, because a cloud far out in the belief's tail would underflow the product.
+        belief = exact[row] = _density(np.log(walk @ belief + 1e-300) + likelihood, theta)
     mean, sd = beliefs["theta_mean"].to_numpy(), beliefs["theta_precision"].to_numpy() ** -0.5
     return _Beliefs(clouds, theta, _density(likelihoods, theta), exact, mean, sd)
 
 
-def _likelihoods(clouds: pd.DataFrame, theta: np.ndarray, sigma_prior: float) -> np.ndarray:
-    """p(dots | θ) up to a factor, with the source and the cloud's centre integrated out."""
+def _log_likelihoods(clouds: pd.DataFrame, theta: np.ndarray, sigma_prior: float) -> np.ndarray:
+    """log p(dots | θ) up to a constant, with the source and the cloud's centre integrated out."""
     mean, sd, n = (numbers(clouds, name)[:, None] for name in ("visual", "visual_sd", "n_dots"))
     spread = sigma_prior**2 + (1 + 1 / n) * np.exp(-theta)
-    log = (n - 1) / 2 * (theta - sd**2 * np.exp(theta)) - (np.log(spread) + mean**2 / spread) / 2
-    return np.exp(log - log.max(axis=1, keepdims=True))
+    return (n - 1) / 2 * (theta - sd**2 * np.exp(theta)) - (np.log(spread) + mean**2 / spread) / 2
 
 
-def _density(values: np.ndarray, theta: np.ndarray) -> np.ndarray:
+def _density(logs: np.ndarray, theta: np.ndarray) -> np.ndarray:
+    values = np.exp(logs - logs.max(axis=-1, keepdims=True))
     return values / values.sum(axis=-1, keepdims=True) / (theta[1] - theta[0])
