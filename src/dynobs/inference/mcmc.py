@@ -20,6 +20,7 @@ LogTarget = Callable[[np.ndarray], np.ndarray]
 
 _GOOD_SHARE = 0.55  # of effective draws among proposals, which ends the warm-up
 _WALK_EVERY = 250  # steps, at first; ten times as often after each failed attempt
+_MOST_ROUNDS = 9
 _ATTEMPTS = 3
 
 
@@ -34,7 +35,7 @@ def sample(target: LogTarget, modes: Peaks, settings: Settings, rng: np.random.G
     warm_up = WarmUp(target, laplace(modes), rng)
     most_thinning = settings.max_steps // settings.kept
     for attempt in range(_ATTEMPTS):
-        warm_up.improve(rounds=4 + 2 * attempt, scale=3**attempt)
+        warm_up.improve(effort=2**attempt)
         chains = _Chains(target, warm_up, max(2, _WALK_EVERY // 10**attempt), rng)
         # A proposal that needs much thinning is worth fitting again, with the chains begun anew.
         patience = most_thinning if attempt == _ATTEMPTS - 1 else min(most_thinning, 4 * 3**attempt)
@@ -83,16 +84,18 @@ class WarmUp:
         self.log_weights = self.heights - log_sum(np.array(parts))
         self.mixture = refit(self.mixture, self.points, self.log_weights, self.rng)
 
-    def improve(self, rounds: int, scale: int) -> None:
-        count = 128 * scale * max(3, self.mixture.means.shape[1] - 1)
-        for _ in range(rounds):
+    def improve(self, effort: int) -> None:
+        """Refit until the proposal is good. Each round is larger and asks less than the last."""
+        count, good = 128 * effort * max(3, self.mixture.means.shape[1] - 1), _GOOD_SHARE
+        for _ in range(_MOST_ROUNDS):
             proposal = self.mixture.guarded()
             points = proposal.draw(count, self.rng)
             heights = self.target(points)
             self.add(proposal, points, heights)
             ratios = heights - proposal.log_density(points)
-            if effective_size(np.exp(ratios - ratios.max())) > _GOOD_SHARE * count:
+            if effective_size(np.exp(ratios - ratios.max())) > good * count:
                 break
+            count, good = count + count // 64 * 16, 0.96 * good
 
     def starts(self) -> tuple[np.ndarray, np.ndarray]:
         """A different point for each chain, drawn by importance, and its log-density."""

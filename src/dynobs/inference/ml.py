@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynobs.inference.angles import Angles
-from dynobs.inference.newton import Peaks, climb, curvature_at, on_one_surface
+from dynobs.inference.newton import Peaks, climb, curvature_at, distinct_peaks
 from dynobs.models import Likelihood
 from dynobs.parameters import Space
 from dynobs.streams import stream
@@ -42,7 +42,7 @@ class Search:
         return self.angles.angles(values) * self.stretch
 
     def from_starts(self, starts: np.ndarray) -> Peaks:
-        return climb(on_one_surface(self._height), self.points(starts), merge=True)
+        return distinct_peaks(self._height, self.points(starts))
 
     def _height(self, points: np.ndarray) -> np.ndarray:
         return self.likelihood.total(self.values(points))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dynobs.inference.ml import screened_starts
-from dynobs.inference.newton import Peaks, climb, on_one_surface
+from dynobs.inference.newton import Peaks, distinct_peaks
 from dynobs.models import Likelihood
 
 
@@ -34,4 +34,4 @@ class Posterior:
 
     def modes(self, n_starts: int) -> Peaks:
         starts = screened_starts(self.space, lambda values: self(self.points(values)), n_starts)
-        return climb(on_one_surface(self), self.points(starts), merge=True, tolerance=1e-3)
+        return distinct_peaks(self, self.points(starts), tolerance=1e-3)

@@ -1,18 +1,17 @@
 """The Bayesian learner: a normal belief about the dots' log precision, which drifts."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial.hermite_e import hermegauss
 
 from dynobs.models.localisation import variational
 from dynobs.models.localisation.learners import CloudLocaliser
 from dynobs.models.localisation.learning_observer import LearningObserver
 from dynobs.numerics.blocks import padded
 from dynobs.parameters import Parameter, Theta, scale
-
-# Three-point Gauss–Hermite quadrature over the internal sound, its centre first.
-NODES, WEIGHTS = np.array([[0.0, -(3**0.5), 3**0.5]]), np.array([4, 1, 1]) / 6
 
 KAPPA = scale("kappa", "precision of each step of the log reliability's random walk", "", 10, 1.5)
 
@@ -28,10 +27,23 @@ class BayesianLearner(CloudLocaliser):
         return _VariationalObserver(self, trials, cells)
 
 
+@cache
+def sound_nodes(fewest_dots: float) -> tuple[np.ndarray, np.ndarray]:
+    """Gauss–Hermite nodes over the internal sound, from the centre out, and their weights.
+
+    The fewer the dots, the more the sound moves the belief, and the more nodes it takes.
+    """
+    nodes, weights = hermegauss(3 if fewest_dots >= 16 else 5 if fewest_dots >= 8 else 9)
+    order = np.argsort(np.abs(nodes))
+    return nodes[order].reshape(1, -1), weights[order] / weights.sum()
+
+
 class _VariationalObserver(LearningObserver):
     def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
         clouds = variational.Clouds(self.visual, self.visual_sd**2, self.n_dots)
-        sounds = (NODES, WEIGHTS) if noise is None else (noise.reshape(-1, 1), np.ones(1))
+        sounds = sound_nodes(self.n_dots.min())
+        if noise is not None:
+            sounds = noise.reshape(-1, 1), np.ones(1)
         walk = padded(1 / theta["kappa"])
         states = variational.run_filter(
             clouds, self.starts, self.cells, ears, walk, self.auditory, *sounds

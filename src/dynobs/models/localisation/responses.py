@@ -230,7 +230,7 @@ def _log_integral(
         gap = low + half * (1.0 + _NODES[node])
         pull, odds = assess(rule, gap)
         chance = logistic(-odds if branch == _APART else odds)
-        taken = pull * chance if branch == _AVERAGED else pull * (branch == _FUSED)
+        taken = pull * chance if branch == _AVERAGED else pull if branch == _FUSED else spread(0.0)
         z, slip = (gap - trial.mean) * per_sd, (gap * (1.0 - taken) - report) * per_motor
         height = -0.5 * (z * z + slip * slip)
         weight = _WEIGHTS[node] * (chance if matching else spread(1.0))
