@@ -12,9 +12,10 @@ import pandas as pd
 from dynobs.errors import InputError, unknown
 from dynobs.models.observer import Likelihood, Observer
 from dynobs.parameters import Constraints, Parameter, Space, Theta
-from dynobs.parameters.constraints import bare
+from dynobs.parameters.constraints import bare, look_up
 from dynobs.streams import resolve_seed, stream
 from dynobs.trials import require, subject_rows, text
+from dynobs.version import package_digest
 
 # Values by name; or a table like `fit.summary()`, with `subject`, `parameter` and `estimate`.
 Params = Mapping[str, float] | pd.DataFrame
@@ -77,6 +78,21 @@ class Model(ABC):
             record.name: record.typical if record.neutral is None else record.neutral
             for record in self.declare(trials)
         }
+
+    def completed(self, trials: pd.DataFrame, params: Mapping[str, Any]) -> dict[str, Any]:
+        """`params`, and an example value for each free parameter that they leave out."""
+        example = self.example(trials)
+        usual = {
+            record.name: record.typical if value is None else value
+            for record in self.space(trials).free
+            for value in [look_up(example, record.name)]
+            if look_up(params, record.name) is None
+        }
+        return dict(params) | usual
+
+    def code_digest(self) -> str:
+        """A hash that changes with any code that this model's numbers depend on."""
+        return package_digest()
 
     @property
     def label(self) -> str:

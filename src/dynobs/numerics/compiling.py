@@ -1,15 +1,18 @@
 """How kernels are compiled and where the machine code is kept."""
 
-import hashlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
+
+from dynobs.version import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,11 +61,17 @@ def implements(generic: Callable[..., Any], kind: type) -> Callable[[Function], 
     return register
 
 
-@cache
-def source_digest(*folders: Path) -> str:
-    """A short hash of the Python source in these folders."""
-    digest = hashlib.sha256()
-    for folder in folders:
-        for path in sorted(folder.rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
+@contextmanager
+def announcing(announce: Callable[[], Any]) -> Iterator[None]:
+    """Call `announce` when the block first compiles something that was not in the cache."""
+    once = cache(announce)
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            once()
+
+        def on_end(self, _: Any) -> None:
+            """Nothing to say."""
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

@@ -1,0 +1,119 @@
+"""The options that choose models and constrain their parameters."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from cyclopts import Parameter
+
+from dynobs.cli.values import pairs, parse, parsed_pairs
+from dynobs.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from dynobs.models import Model
+
+_SETTING = r"\w+(?:\[[^\]]*\])?="
+
+
+@Parameter(name="*", group="Models")
+@dataclass(frozen=True, kw_only=True)
+class Models:
+    model: list[str] | None = None
+    "A model's name or file.py:name, once for each. NAME:a=1,b=x fixes or sets for it alone."
+    buttons: str | None = None
+    "The buttons' places, as in --buttons=-1,1, or continuous."
+    strategy: list[str] | None = None
+    "averaging, selection, matching, fusion or segregation; repeat it to compare them."
+    option: list[str] | None = None
+    "NAME=VALUE: another option of the models."
+    fix: list[str] | None = None
+    "NAME=VALUE: hold a parameter at a value."
+    tie: list[str] | None = None
+    "NAME=OTHER: one parameter takes another's value."
+    share: list[str] | None = None
+    "NAME: one value for all of a parameter's levels."
+    vary: list[str] | None = None
+    "NAME=COLUMN: a value for each level of a column."
+    prior: list[str] | None = None
+    "NAME=PRIOR, as in 'kappa=lognormal(7,1)'."
+
+    def build(self) -> list["Model"]:
+        """The models. Each flag applies to those that have its name, and must suit one of them."""
+        if not self.model:
+            raise InputError("Choose a model with --model. `dynobs models` lists them.")
+        specs = [_Spec(text) for text in self.model]
+        options = parsed_pairs("--option", self.option)
+        if self.buttons is not None:
+            options["buttons"] = parse(self.buttons)
+        constraints = {
+            "fixed": pairs("--fix", self.fix),
+            "tied": pairs("--tie", self.tie),
+            "shared": dict.fromkeys(self.share or ()),
+            "vary": {name: by.split(",") for name, by in pairs("--vary", self.vary).items()},
+            "priors": pairs("--prior", self.prior),
+        }
+        _refuse_strangers(specs, [*options, *["strategy"] * bool(self.strategy)], constraints)
+        built = [
+            spec.build(options | strategy, constraints)
+            for spec in specs
+            for strategy in spec.strategies(self.strategy)
+        ]
+        labels = [each.label for each in built]
+        for label in labels:
+            if labels.count(label) > 1:
+                raise InputError(f"The model {label} is given twice.")
+        return built
+
+
+class _Spec:
+    """One --model: a name, and perhaps settings of its own."""
+
+    def __init__(self, text: str) -> None:
+        from dynobs.models import model
+
+        name, *own = re.split(f":(?={_SETTING})", text, maxsplit=1)
+        self.own = pairs("--model", re.split(f",\\s*(?={_SETTING})", own[0]) if own else ())
+        self.base = model(name)
+        self.options = [*self.base.option_names(), "label"]
+        self.parameters = [record.name for record in self.base.declare(None)]
+
+    def has(self, parameter: str) -> bool:
+        return parameter.partition("[")[0] in self.parameters
+
+    def strategies(self, asked: list[str] | None) -> list[dict[str, str]]:
+        open_to_them = asked and "strategy" in self.options and "strategy" not in self.own
+        return [{"strategy": each} for each in asked or ()] if open_to_them else [{}]
+
+    def build(self, options: dict[str, Any], constraints: dict[str, Any]) -> "Model":
+        chosen = {name: value for name, value in options.items() if name in self.options}
+        for kind, given in constraints.items():
+            suited = {name: value for name, value in given.items() if self.has(name)}
+            earlier = self.base.options.get(kind, ())
+            chosen[kind] = [*earlier, *suited] if kind == "shared" else dict(earlier) | suited
+        for name, value in self.own.items():
+            if self.has(name):
+                chosen["fixed"][name] = value
+            elif name in self.options:
+                chosen[name] = value if name == "label" else parse(value)
+            else:
+                known = self.options + self.parameters
+                raise unknown(f"option or parameter of {self.base.name}", name, known)
+        built = self.base.with_options(**chosen)
+        told = ", ".join(
+            f"{name}={value}" for name, value in self.own.items() if name != "strategy"
+        )
+        if told and "label" not in chosen:
+            stem = built.label if "strategy" in chosen else self.base.label
+            return built.with_options(label=f"{stem} ({told})")
+        return built
+
+
+def _refuse_strangers(specs: list[_Spec], options: list[str], constraints: dict[str, Any]) -> None:
+    known = list(dict.fromkeys(name for spec in specs for name in spec.options))
+    for name in options:
+        if name not in known:
+            raise unknown("option for these models", name, known)
+    parameters = dict.fromkeys(name for spec in specs for name in spec.parameters)
+    for name in (name for given in constraints.values() for name in given):
+        if not any(spec.has(name) for spec in specs):
+            raise unknown("parameter", name, parameters)

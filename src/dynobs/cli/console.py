@@ -1,0 +1,79 @@
+"""What the terminal shows: messages, tables and progress. Users' text is never read as markup."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_ROWS = 40
+
+
+def _console(**options: Any) -> Any:
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, **options)
+
+
+def _printable(words: object) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "�", str(words))
+
+
+def say(message: str) -> None:
+    _console(soft_wrap=True).print(_printable(message))
+
+
+def _cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return _printable(value)
+    if value != value:
+        return ""
+    return (
+        f"{value:,.1f}"
+        if abs(value) >= 100
+        else f"{value:.3g}"
+        if abs(value) >= 1e-3
+        else f"{value:.2g}"
+    )
+
+
+def show(title: str, table: "pd.DataFrame") -> None:
+    from rich import box
+    from rich.table import Table
+
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in table.columns:
+        numeric = table[name].dtype.kind in "iuf"
+        heading = _printable(name).replace("_", " ")
+        shown.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+    for row in table.head(_MOST_ROWS).itertuples(index=False):
+        shown.add_row(*map(_cell, row))
+    say(f"\n{title}")
+    console = _console()
+    (console if console.is_terminal else _console(width=160)).print(shown)
+    if len(table) > _MOST_ROWS:
+        say(f"... and {len(table) - _MOST_ROWS:,} more rows")
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each label, and a word on the pause when a kernel has to be compiled."""
+    from rich import progress as bars
+
+    from dynobs.numerics.compiling import announcing
+
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
+    columns += bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
+    tasks: dict[str, Any] = {}
+    shown = bars.Progress(*columns, console=_console(stderr=True), redirect_stdout=False)
+
+    def update(label: str, done: int, total: int) -> None:
+        if label not in tasks:
+            tasks[label] = shown.add_task(_printable(label))
+        shown.update(tasks[label], completed=done, total=total)
+
+    message = "Compiling for this processor. The built-in models need it only once."
+    with shown, announcing(lambda: shown.console.print(message)):
+        yield update

@@ -1,0 +1,189 @@
+"""`dynobs fit` and `dynobs demo`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from cyclopts import Parameter
+
+from dynobs.cli import console
+from dynobs.cli.choosing import Models
+from dynobs.cli.inputs import Input, Request
+from dynobs.cli.output import SEED, Running, csv_bytes, running, slug
+from dynobs.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dynobs.inference import Fit
+    from dynobs.models import Model
+    from dynobs.studies.results import Results
+
+_LEARNERS = ("instantaneous-learner", "exponential-learner", "bayesian-learner")
+
+
+@Parameter(name="*", group="Fitting")
+@dataclass(frozen=True, kw_only=True)
+class Fitting:
+    method: str | None = None
+    "mcmc (the default) or ml."
+    seed: int | None = None
+    "Of the random numbers; 1 by default."
+    hierarchical: bool | None = None
+    "Pool the subjects partially, and report the population."
+    groups: str | None = None
+    "With --hierarchical: the column that puts subjects into groups."
+    bootstrap: int | None = None
+    "Replicates for the intervals of --method ml."
+    resample: str | None = None
+    "The bootstrap's kind: trials or model."
+    starts: int | None = None
+    "Searches for the maximum; 6 by default."
+    draws: int | None = None
+    "Kept from each of the four chains; 1,000 by default."
+    min_ess: int | None = None
+    "The effective sample size to reach; 1,000 by default."
+    max_steps: int | None = None
+    "Of each chain, before giving up; 50,000 by default."
+    criterion: str | None = None
+    "For comparing: waic, loo, aic or bic. By default waic, or aic after ml."
+    level: float | None = None
+    "Of the intervals; 0.95 by default."
+
+
+def fit(
+    *files: str,
+    models: Models = Models(),
+    fitting: Fitting = Fitting(),
+    given: Input = Input(),
+    how: Running = Running(),
+) -> int:
+    """Fit models to each subject, and compare them.
+
+    Parameters
+    ----------
+    files
+        Files, folders or globs of trials.
+    """
+    request = Request(files, given)
+    typed = models.model
+    models, fitting = request.fill(models, fitting)
+    if not typed and any(".py" in each for each in models.model or ()):
+        raise InputError("A TOML file never runs code: name your own model with --model.")
+    chosen = models.build()
+    request.record.setdefault("seed", SEED)
+    reading = request.read()
+    with reading.located():
+        return _fit(
+            "fit", chosen, reading.trials, fitting, how, {"run.toml": request.toml()}, reading.notes
+        )
+
+
+def demo(*, subjects: int = 8, seed: int = SEED, how: Running = Running()) -> int:
+    """Simulate a small study, fit the three learners and compare them.
+
+    Parameters
+    ----------
+    subjects
+        Simulated Bayesian learners, with 1,676 trials each.
+    seed
+        Of the random numbers.
+    """
+    from dynobs.cli.simulate import simulated
+    from dynobs.designs import design
+    from dynobs.models import model
+
+    learners = [model(name, fixed={"lapse": 0}) for name in _LEARNERS]
+    trials = simulated(learners[-1], design("sinusoid", subjects, seed=seed), {}, seed)
+    return _fit(
+        "demo", learners, trials, Fitting(seed=seed), how, {"trials.csv": csv_bytes(trials)}
+    )
+
+
+def _fit(
+    command: str,
+    models: list["Model"],
+    trials: "pd.DataFrame",
+    fitting: Fitting,
+    how: Running,
+    more: Mapping[str, bytes],
+    notes: tuple[str, ...] = (),
+) -> int:
+    from dynobs.inference import Plan
+    from dynobs.inference.storage import to_bytes
+    from dynobs.studies.resuming import fit_plans
+
+    settings = _settings(fitting)
+    plans = [Plan(model, trials, settings) for model in models]
+    described = [[plan.model.name, plan.model.options, plan.model.code_digest()] for plan in plans]
+    options = [described, asdict(settings), fitting.criterion, fitting.level]
+    paths = _fit_paths(models)
+    names = ("parameters.csv", "scores.csv", "notes.csv", *paths, *more)
+    with running(command, how, options, trials, names) as run:
+        fits = fit_plans(plans, run.folder.parts, how.jobs, run.client, run.progress)
+        results = _results(fits, fitting, "simulated_by" in trials, notes)
+        run.publish(results, dict(zip(paths, map(to_bytes, fits), strict=True)) | dict(more))
+    _close(results)
+    run.conclude(results)
+    return int(any(each.failures for each in fits))
+
+
+def _settings(fitting: Fitting) -> Any:
+    from dynobs.comparison.fits import CRITERIA
+    from dynobs.inference.fitting import make_settings
+
+    given = asdict(replace(fitting, criterion=None, level=None))
+    settings = make_settings(**{"seed": SEED} | {k: v for k, v in given.items() if v is not None})
+    # These two are used only after the long part, so they are checked now.
+    allowed = CRITERIA if settings.method == "mcmc" else CRITERIA[2:]
+    if fitting.criterion not in (None, *allowed):
+        raise unknown(f"criterion for --method {settings.method}", fitting.criterion, allowed)
+    if fitting.level is not None and not 0 < fitting.level < 1:
+        raise InputError(f"--level is a share between 0 and 1, such as 0.95, not {fitting.level}.")
+    return settings
+
+
+def _fit_paths(models: list["Model"]) -> list[str]:
+    slugs = [slug(model.label).lower() for model in models]
+    numbered = len(set(slugs)) < len(slugs)
+    return [f"fits/{f'{n}-' * numbered}{each}.nc" for n, each in enumerate(slugs, 1)]
+
+
+def _results(
+    fits: list["Fit"], fitting: Fitting, simulated: bool, notes: tuple[str, ...]
+) -> "Results":
+    from dynobs.studies.fit_report import fit_results
+
+    results = fit_results(fits, simulated, fitting.criterion, fitting.level or 0.95)
+    if notes:
+        results.page.section("How the files were read").items(list(notes))
+    return results
+
+
+def _close(results: "Results") -> None:
+    """The closing tables."""
+    tables = results.tables
+    parameters = tables["parameters"]
+    if parameters["subject"].nunique() == 1:
+        console.show("Parameters", parameters.drop(columns="subject"))
+    elif len(parameters):
+        estimates = parameters.groupby(["model", "parameter"], sort=False)["estimate"]
+        spread = estimates.agg(median="median", lowest="min", highest="max", subjects="size")
+        console.show("Estimates over subjects", spread.reset_index())
+    if "population" in tables:
+        console.show("Population", tables["population"])
+    if "comparison" in tables:
+        comparison = tables["comparison"]
+        shown = [
+            "model",
+            comparison["criterion"].iloc[0],
+            "delta",
+            "frequency",
+            "protected_exceedance",
+        ]
+        console.show("Comparison", comparison[shown])
+    serious = tables["notes"].query("serious")
+    if len(serious):
+        console.show("Needing attention", serious[["subject", "model", "note"]].head(12))
+    if len(serious) > 12:
+        console.say(f"... and {len(serious) - 12:,} more in notes.csv")
