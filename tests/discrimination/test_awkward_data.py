@@ -67,6 +67,13 @@ def test_a_step_with_lapses_is_refused(trials):
         fit("sdt", trials.assign(response=response).drop(columns="contrast"))
 
 
+def test_a_subject_near_chance_is_flagged_and_does_not_stop_the_fit():
+    stimulus = np.repeat([-20, -5, -1, 1, 5, 20], 100)
+    response = (stimulus > 0) ^ (np.arange(600) % 100 < np.repeat([36, 35, 33, 33, 35, 36], 100))
+    found = fit("sdt", pd.DataFrame({"stimulus": stimulus, "response": response * 1}))
+    assert found.notes()["note"].str.contains("sigma is not identified").any()
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_separation_with_guesses_at_one_level_is_refused(trials, name):
     with pytest.raises(dynobs.InputError, match="separation"):

@@ -2,6 +2,7 @@
 
 from dynobs.analysis.anova import repeated_measures_anova
 from dynobs.analysis.asymmetry import asymmetry_anova, mirrored_weights
+from dynobs.analysis.contexts import choice_proportions, switch_distribution, task_statistics
 from dynobs.analysis.jumps import jump_error_tests, jump_errors, jump_tests, jump_weights
 from dynobs.analysis.past_noise import (
     noise_mixed_models,
@@ -16,6 +17,7 @@ from dynobs.analysis.weights import auditory_weights
 __all__ = [
     "asymmetry_anova",
     "auditory_weights",
+    "choice_proportions",
     "find_period",
     "jump_error_tests",
     "jump_errors",
@@ -28,4 +30,6 @@ __all__ = [
     "noise_tests",
     "previous_location_tests",
     "repeated_measures_anova",
+    "switch_distribution",
+    "task_statistics",
 ]

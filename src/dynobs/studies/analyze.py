@@ -14,16 +14,16 @@ from dynobs.errors import InputError
 from dynobs.models import model
 from dynobs.report.page import Page
 from dynobs.streams import resolve_seed
-from dynobs.studies.beierholm import sections
-from dynobs.studies.beierholm.draft import Draft
+from dynobs.studies.beierholm import captions, sections
 from dynobs.studies.beierholm.findings import (
     Findings,
     analyse_behaviour,
     analyse_fits,
     apply_inclusion,
 )
-from dynobs.studies.beierholm.judging import ALPHA, f_words, t_words
 from dynobs.studies.beierholm.paper import LEARNERS
+from dynobs.studies.draft import Draft
+from dynobs.studies.judging import ALPHA, f_words, t_words
 from dynobs.studies.results import Results
 from dynobs.trials import require, subject_rows, text
 
@@ -108,7 +108,8 @@ def _report(found: Findings, trials: pd.DataFrame, seed: int) -> Results:
     verdict = "\n".join(
         line for line in [*_conclusions(found), found.excluded, _counts(found, trials)] if line
     )
-    draft = Draft(Page("Learning visual reliability", verdict), dict(found.tables))
+    page = Page("Learning visual reliability", verdict)
+    draft = Draft(page, dict(found.tables), captions.TABLES, captions.FIGURES)
     sections.add_skipped(draft, {"": found})
     if "weights" in found.tables:
         draft.page.text(_periods(found))

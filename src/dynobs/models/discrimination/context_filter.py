@@ -31,7 +31,7 @@ def fill(state: np.ndarray, value: float) -> None:
 
 
 @inline
-def _normalise(belief: np.ndarray) -> None:
+def normalise(belief: np.ndarray) -> None:
     mass = spread(0.0)
     for context in range(len(belief)):
         mass += load(belief, context * WIDTH)
@@ -46,7 +46,7 @@ def see_cue(belief: np.ndarray, places: np.ndarray, x: Lanes, y: Lanes, kappa: L
     for context in range(len(belief)):
         cosine = x * places[context, 0] + y * places[context, 1]
         store(belief, context * WIDTH, load(belief, context * WIDTH) * exp(kappa * (cosine - 1.0)))
-    _normalise(belief)
+    normalise(belief)
 
 
 @inline
@@ -54,7 +54,7 @@ def _see_feedback(belief: np.ndarray, p_positive: np.ndarray, category: float) -
     for context in range(len(belief)):
         chance = p_positive[context] if category == 1 else 1.0 - p_positive[context]
         store(belief, context * WIDTH, load(belief, context * WIDTH) * max(chance, _SURPRISE))
-    _normalise(belief)
+    normalise(belief)
 
 
 @inline

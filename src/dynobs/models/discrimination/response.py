@@ -23,6 +23,7 @@ from dynobs.parameters import Parameter, Prior, Space, Theta, location, scale
 from dynobs.trials import numbers
 
 _SATURATED = 3.0  # beyond this |z|, the curve is flat to about a thousandth
+_FEW_LAPSES = 0.1
 _LEAST_INFORMATION = 2.0  # about log σ: a standard error of a factor of two
 
 
@@ -114,15 +115,21 @@ class ThresholdObserver(ChoiceObserver):
                 )
         return notes
 
+    def steps(self, space: Space, counts: np.ndarray, values: np.ndarray) -> dict[str, float]:
+        """The free levels of σ whose curves are steps at this maximum, with their lapses."""
+        theta, rows = space.expand(values[None]), self.unit_rows
+        z, lapse = self._z(theta)[rows], theta["lapse"][self.cells[rows], 0]
+        return {
+            name: float(lapse[own].max())
+            for name, own in self._users(space, "sigma")
+            if _is_step(z[own], counts[own])
+        }
+
     def check_maximum(self, space: Space, counts: np.ndarray, values: np.ndarray) -> list[str]:
         """Refuse a curve that is a step, or that has been shifted clear of all its trials."""
+        if steps := self.steps(space, counts, values):
+            return [_step_note(name, lapse) for name, lapse in steps.items()]
         z = self._z(space.expand(values[None]))[self.unit_rows]
-        for name, own in self._users(space, "sigma"):
-            if _is_step(z[own], counts[own]):
-                raise InputError(
-                    "The stimulus separates the responses perfectly or nearly so, lapses aside "
-                    f"(separation), which drives {name} towards 0. {SEPARATION_ADVICE}"
-                )
         for name, moved in self._shifts(space):
             if (np.abs(z[moved & (counts > 0)]) > _SATURATED).all():
                 raise InputError(
@@ -164,6 +171,19 @@ class ThresholdObserver(ChoiceObserver):
 
 def _bias(theta: Theta) -> np.ndarray:
     return theta["bias"] if "bias" in theta else np.zeros_like(theta["sigma"])
+
+
+def _step_note(name: str, lapse: float) -> str:
+    """Refuse separation. A step among many guesses comes from a subject near chance instead."""
+    if lapse <= _FEW_LAPSES:
+        raise InputError(
+            "The stimulus separates the responses perfectly or nearly so, lapses aside "
+            f"(separation), which drives {name} towards 0. {SEPARATION_ADVICE}"
+        )
+    return (
+        f"A step with {lapse:.0%} guesses fits best, so {name} is not identified and its value is "
+        "no estimate. Fix the lapse, or use MCMC."
+    )
 
 
 def _is_step(z: np.ndarray, counts: np.ndarray) -> bool:

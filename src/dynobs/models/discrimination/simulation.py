@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dynobs.models.discrimination.noise import cue_turns, standard_normal
 from dynobs.models.discrimination.simulation_kernels import (
     Mind,
     World,
     run_sessions,
-    von_mises_turns,
 )
 from dynobs.numerics import WIDTH
 
@@ -37,7 +37,7 @@ def tally_trials(
     state[0] = rng.integers(n_contexts, size=WIDTH)
 
     def advance(size: int) -> None:
-        uniform, normal = rng.random((2 + (world.miscue > 0), size)), rng.standard_normal(size)
+        uniform, normal = rng.random((2 + (world.miscue > 0), size)), standard_normal(size, rng)
         turns = np.empty((0, size)) if cue_noise is None else cue_turns(cue_noise, size, rng)
         run_sessions(world, mind, state, uniform, normal, turns, counts, thresholds)
 
@@ -46,12 +46,3 @@ def tally_trials(
     for done in range(0, n_trials, _CHUNK):
         advance(min(_CHUNK, -((done - n_trials) // WIDTH) * WIDTH))
     return counts, thresholds.reshape(shape) if with_thresholds else thresholds
-
-
-def cue_turns(kappa: float, size: int, rng: np.random.Generator) -> np.ndarray:
-    """The cosines and sines (2, size) of von Mises noise."""
-    turns, filled = np.empty((2, size)), 0
-    while filled < size:
-        proposals = ((size - filled) // WIDTH + 64) * WIDTH
-        filled = von_mises_turns(float(kappa), rng.random((2, proposals)), turns, filled)
-    return turns

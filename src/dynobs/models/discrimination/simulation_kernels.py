@@ -3,28 +3,24 @@
 The filter and the decision rule are the ones that the likelihood uses.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from dynobs.models.discrimination.context_filter import drift, see_cue
+from dynobs.models.discrimination.context_filter import drift, normalise, see_cue
 from dynobs.models.discrimination.decision import Sides, find_threshold, log_odds, mix_levels
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import (
     Lanes,
-    copysign,
     floor,
-    gather,
+    lane_numbers,
     load,
     minimum,
     spread,
-    sqrt,
     store,
     where,
 )
-from dynobs.numerics.special import exp
 
 
 class World(NamedTuple):
@@ -45,6 +41,15 @@ class Mind(NamedTuple):
     cue_concentration: float
     sides: Sides
     sigma: np.ndarray
+
+
+@inline
+def _pick(table: np.ndarray, index: Lanes) -> Lanes:
+    """Each lane's entry of a short table. Comparing is faster than a load for each lane."""
+    result = spread(table[0])
+    for place in range(1, len(table)):
+        result = where(index == place, table[place], result)
+    return result
 
 
 @inline
@@ -76,6 +81,10 @@ def run_sessions(
     n_runs, n_ages, n_contexts, n_contrasts, n_levels, _ = counts.shape
     prior, scratch = np.empty((len(mind.sides.levels), WIDTH)), np.empty((2, WIDTH))
     belief, tallies = state[3:], counts.reshape(-1)
+    # Without noise a cue has few possible likelihoods. Lane k works out those of cue k, once.
+    kappa, by_cue, cue = spread(mind.cue_concentration), np.ones(belief.shape), lane_numbers()
+    x, y = _pick(world.places[:, 0], cue), _pick(world.places[:, 1], cue)
+    see_cue(by_cue, world.places, x, y, kappa)
     context, age, run = load(state, 0), load(state, WIDTH), load(state, 2 * WIDTH)
     for first in range(0, len(normal), WIDTH):
         before = context
@@ -83,30 +92,34 @@ def run_sessions(
         run, age = where(context == before, run, age), where(context == before, age + 1.0, 0.0)
         if len(uniform) > 2:
             cue = _perhaps_another(cue, world.miscue, load(uniform[2], first), n_contexts)
-        x, y = gather(world.places, 2.0 * cue), gather(world.places, 2.0 * cue + 1.0)
         if len(turns):
+            x, y = _pick(world.places[:, 0], cue), _pick(world.places[:, 1], cue)
             cos, sin = load(turns[0], first), load(turns[1], first)
-            x, y = x * cos - y * sin, x * sin + y * cos
+            see_cue(belief, world.places, x * cos - y * sin, x * sin + y * cos, kappa)
+        else:
+            for each in range(n_contexts):
+                weight = _pick(by_cue[each, :n_contexts], cue)
+                store(belief, each * WIDTH, load(belief, each * WIDTH) * weight)
+            normalise(belief)
 
         # One draw gives the contrast, and what is left of it gives the stimulus.
         draw = load(uniform[1], first) * n_contrasts
         contrast, level = floor(draw), spread(0.0)
         for k in range(n_levels - 1):
-            level += where(draw - contrast < gather(world.cumulative[k], context), 0.0, 1.0)
-        noise = gather(world.sigma, contrast) * load(normal, first)
-        assumed = gather(mind.sigma, contrast)
+            level += where(draw - contrast < _pick(world.cumulative[k], context), 0.0, 1.0)
+        noise = _pick(world.sigma, contrast) * load(normal, first)
+        assumed = _pick(mind.sigma, contrast)
 
-        see_cue(belief, world.places, x, y, spread(mind.cue_concentration))
         mix_levels(belief, 0, mind.sides, prior)
         drift(belief, spread(mind.hazard))
-        measurement, variance = gather(world.levels, level) + noise, assumed * assumed
+        measurement, variance = _pick(world.levels, level) + noise, assumed * assumed
         odds, _, _ = log_odds(measurement, 1.0 / variance, mind.sides, prior)
 
         cell = minimum(run, n_runs - 1) * n_ages + minimum(age, n_ages - 1)
         cell = (cell * n_contexts + context) * n_contrasts + contrast
         store(scratch, 0, (cell * n_levels + level) * 2.0 + where(odds > 0.0, 1.0, 0.0))
         for lane in range(WIDTH):
-            tallies[int(scratch[0, lane])] += 1
+            tallies[np.uint32(scratch[0, lane])] += 1
         if len(thresholds):
             store(scratch, 0, cell)
             store(scratch, WIDTH, find_threshold(spread(0.0), variance, mind.sides, prior))
@@ -114,29 +127,3 @@ def run_sessions(
                 thresholds[int(scratch[0, lane])] += scratch[1, lane]
     for index, lanes in enumerate((context, age, run)):
         store(state, index * WIDTH, lanes)
-
-
-@kernel
-def von_mises_turns(kappa: float, uniform: np.ndarray, turns: np.ndarray, filled: int) -> int:
-    """Append cosines and sines of von Mises angles to `turns` (2, n), and say how many it has.
-
-    This is Best and Fisher's rejection sampler. A point of `uniform` (2, proposals) within the
-    unit circle gives the proposal by its direction and the test by its squared distance.
-    """
-    half = 0.5 / max(kappa, 1e-9)
-    r, scratch = half + math.sqrt(1 + half * half), np.empty((3, WIDTH))
-    for first in range(0, uniform.shape[1], WIDTH):
-        x, y = 2.0 * load(uniform[0], first) - 1.0, load(uniform[1], first)
-        distance = x * x + y * y
-        z = (x * x - y * y) / distance
-        cos = (1.0 + r * z) / (r + z)
-        c = (r - cos) * (0.5 / half)
-        store(scratch, 0, cos)
-        store(scratch, WIDTH, copysign(sqrt(abs(1.0 - cos * cos)), x))
-        store(scratch, 2 * WIDTH, where(distance < c * exp(1.0 - c), 1.0, 0.0))
-        for lane in range(WIDTH):
-            if filled == turns.shape[1]:
-                return filled
-            turns[0, filled], turns[1, filled] = scratch[0, lane], scratch[1, lane]
-            filled += int(scratch[2, lane])
-    return filled

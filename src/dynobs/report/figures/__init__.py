@@ -1,5 +1,20 @@
 """Figures. Each function draws on the given axes, or on new ones, and returns them."""
 
+from dynobs.report.figures.context_bias import (
+    plot_across,
+    plot_against,
+    plot_aligned_bias,
+    plot_bias_by_previous_run,
+    plot_estimates,
+    plot_recovered_weights,
+)
+from dynobs.report.figures.contexts import (
+    plot_accuracies,
+    plot_context_curves,
+    plot_stimulus_distributions,
+    plot_switch_distribution,
+    plot_trial_counts,
+)
 from dynobs.report.figures.exceedance import plot_exceedance_matrix
 from dynobs.report.figures.noise import plot_noise, plot_noise_posteriors, plot_spectrum
 from dynobs.report.figures.weights import (
@@ -10,12 +25,23 @@ from dynobs.report.figures.weights import (
 )
 
 __all__ = [
+    "plot_accuracies",
+    "plot_across",
+    "plot_against",
+    "plot_aligned_bias",
+    "plot_bias_by_previous_run",
+    "plot_context_curves",
+    "plot_estimates",
     "plot_exceedance_matrix",
     "plot_halves",
     "plot_jump_errors",
     "plot_jump_weights",
     "plot_noise",
     "plot_noise_posteriors",
+    "plot_recovered_weights",
     "plot_spectrum",
+    "plot_stimulus_distributions",
+    "plot_switch_distribution",
+    "plot_trial_counts",
     "plot_weight_course",
 ]

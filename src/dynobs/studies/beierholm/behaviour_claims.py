@@ -6,7 +6,9 @@ from functools import partial
 import pandas as pd
 
 from dynobs.studies.beierholm.findings import Findings
-from dynobs.studies.beierholm.judging import (
+from dynobs.studies.beierholm.paper import EXPERIMENTS, JUMPS, SINUSOID, WALK_1, WALK_2
+from dynobs.studies.claims import Claim
+from dynobs.studies.judging import (
     ALPHA,
     Outcome,
     f_words,
@@ -16,8 +18,6 @@ from dynobs.studies.beierholm.judging import (
     p_words,
     t_words,
 )
-from dynobs.studies.beierholm.paper import EXPERIMENTS, JUMPS, SINUSOID, WALK_1, WALK_2
-from dynobs.studies.claims import Claim
 
 Judge = Callable[[Findings], Outcome]
 

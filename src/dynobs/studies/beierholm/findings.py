@@ -16,8 +16,8 @@ from dynobs.inference import Fit, FitWarning
 from dynobs.models import Model
 from dynobs.studies.beierholm import learners
 from dynobs.studies.beierholm.grid import grid_comparison
-from dynobs.studies.beierholm.judging import Untested
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL
+from dynobs.studies.judging import Untested
 from dynobs.trials import text
 
 Analysis = Callable[..., pd.DataFrame]

@@ -6,7 +6,6 @@ from functools import partial
 import pandas as pd
 
 from dynobs.studies.beierholm.findings import Findings
-from dynobs.studies.beierholm.judging import ALPHA, Outcome, in_each, listed, near
 from dynobs.studies.beierholm.paper import (
     BAYESIAN,
     EXPERIMENTS,
@@ -19,6 +18,7 @@ from dynobs.studies.beierholm.paper import (
     WALK_1,
 )
 from dynobs.studies.claims import Claim
+from dynobs.studies.judging import ALPHA, Outcome, in_each, listed, near
 
 SHARED = ("sigma_auditory", "p_common", "sigma_prior")
 

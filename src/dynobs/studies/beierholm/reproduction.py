@@ -9,8 +9,14 @@ from dynobs import analysis
 from dynobs.analysis.weights import has_jumps
 from dynobs.report.page import Page
 from dynobs.streams import resolve_seed
-from dynobs.studies.beierholm import behaviour_claims, model_claims, paper, sections, simulations
-from dynobs.studies.beierholm.draft import Draft
+from dynobs.studies.beierholm import (
+    behaviour_claims,
+    captions,
+    model_claims,
+    paper,
+    sections,
+    simulations,
+)
 from dynobs.studies.beierholm.findings import (
     JUMPS,
     Findings,
@@ -23,6 +29,7 @@ from dynobs.studies.beierholm.reasons import explained
 from dynobs.studies.beierholm.simulation_studies import SimulationStudies
 from dynobs.studies.beierholm.simulations import Plan, learner
 from dynobs.studies.claims import Claim, add_claims, claims_table, claims_verdict
+from dynobs.studies.draft import Draft
 from dynobs.studies.results import Results
 from dynobs.trials import refuse, require
 
@@ -51,7 +58,8 @@ def reproduce(
     )
     verdict = _verdict(claims, found, plan, simulated)
     tables = together({name: each.tables for name, each in found.items()}) | studies.tables
-    draft = Draft(Page(TITLE, verdict, simulated), {"claims": claims} | tables)
+    page = Page(TITLE, verdict, simulated)
+    draft = Draft(page, {"claims": claims} | tables, captions.TABLES, captions.FIGURES)
     add_claims(draft.page, claims)
     sections.add_skipped(draft, found, expected=list(JUMPS))
     sections.add_sequences(draft, found)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from dynobs.report import figures
 from dynobs.report.figures.weights import OBSERVED
-from dynobs.studies.beierholm.draft import Draft, Panels
 from dynobs.studies.beierholm.findings import Findings
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL, INSTANTANEOUS, LEARNERS
+from dynobs.studies.draft import Draft, Panels
 from dynobs.trials import subject_rows
 
 PAIRS = [(BAYESIAN, INSTANTANEOUS), (EXPONENTIAL, INSTANTANEOUS), (BAYESIAN, EXPONENTIAL)]

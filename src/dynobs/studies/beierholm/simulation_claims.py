@@ -5,9 +5,9 @@ from functools import partial
 import pandas as pd
 
 from dynobs.studies.beierholm import paper
-from dynobs.studies.beierholm.judging import Outcome, in_each, listed, near
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL, INSTANTANEOUS, LEARNERS
 from dynobs.studies.claims import Claim
+from dynobs.studies.judging import Outcome, in_each, listed, near
 
 
 def five_dot_claims(

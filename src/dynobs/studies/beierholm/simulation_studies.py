@@ -9,12 +9,12 @@ import pandas as pd
 from dynobs.report import figures
 from dynobs.studies.beierholm import paper, simulation_claims, simulations
 from dynobs.studies.beierholm.behaviour_claims import control_claims
-from dynobs.studies.beierholm.draft import Draft
 from dynobs.studies.beierholm.findings import Findings, analyse_behaviour, together
 from dynobs.studies.beierholm.grid import grid_comparison, grid_posteriors
 from dynobs.studies.beierholm.recovery import recovery
 from dynobs.studies.beierholm.simulations import FiveDots, Plan
 from dynobs.studies.claims import Claim
+from dynobs.studies.draft import Draft
 
 OBSERVERS = {paper.INSTANTANEOUS: "the instantaneous learner", paper.STATIC: "the static observer"}
 CONTROL_TESTS = ("anova", "noise_tests", "noise_tests_centred")

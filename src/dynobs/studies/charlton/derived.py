@@ -19,10 +19,12 @@ from dynobs.models.discrimination.context_filter import context_angles
 from dynobs.models.discrimination.glm import StaticGlm
 from dynobs.models.discrimination.ideal import IdealObserver
 from dynobs.models.discrimination.sdt import SignalDetection
+from dynobs.numerics import WIDTH
 from dynobs.studies.charlton.fitted import Fitted, each_subject, interval
 from dynobs.trials import session_starts
 
 _TRAJECTORIES = 400  # draws for which a learner is run over all the trials
+_NO_SLOPE = "The slope of the curve is not known, so neither is its shift."
 _ALWAYS = 10  # a GLM's curve reaches this S, the paper's, even where the trials do not
 
 
@@ -46,30 +48,38 @@ def aligned_bias(fit: Fit, level: float = 0.95, longest: int = 100) -> pd.DataFr
 
     For a GLM it is (w_context + w_dynamic·f(S))/w_stimulus. For an observer with beliefs it is
     the mean over the trials at that S in contexts that favour a side, which `n_trials` counts.
+    It is NaN, with a `note`, where the responses do not clearly depend on the stimulus.
     """
     if not isinstance(fit.model, StaticGlm | IdealObserver | PriorLearner):
         raise InputError(f"The aligned bias of {fit.label} does not change with time.")
+    is_glm = isinstance(fit.model, StaticGlm)
     longest, parts = whole_number("longest", longest, 1, 10_000), []
     for own in each_subject(fit):
         conditions = list(own.conditions(own.sides != 0))
-        find = _glm_curves if isinstance(fit.model, StaticGlm) else _threshold_curves
+        find = _glm_curves if is_glm else _threshold_curves
         for (names, rows), (ages, bias) in zip(
             conditions, find(own, conditions, longest), strict=True
         ):
             counts = np.bincount(own.ages[rows], minlength=ages.max(initial=0) + 1)[ages]
+            lost = (own.is_flat if is_glm else own.is_step)(own.cell(rows))
             columns = {"trials_since_switch": ages, "n_trials": counts}
-            parts.append(pd.DataFrame(names | columns | interval("aligned_bias", bias, level)))
+            columns |= interval("aligned_bias", bias * np.nan if lost else bias, level)
+            parts.append(pd.DataFrame(names | columns).assign(note=_NO_SLOPE * lost))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
 def normalised_bias(fit: Fit, level: float = 0.95) -> pd.DataFrame:
-    """The SDT model's `sigma`, `aligned_bias` and their ratio, by subject and contrast."""
+    """The SDT model's `sigma`, `aligned_bias` and their ratio, by subject and contrast.
+
+    σ and the ratio are NaN where the best curve is a step; the fit's notes name those subjects.
+    """
     if not isinstance(fit.model, SignalDetection):
         raise InputError(f"The normalised bias needs a fit of sdt, not of {fit.label}.")
     found = []
     for own in each_subject(fit):
         for names, rows in own.conditions(own.sides != 0):
             sigma, bias = (own.theta[name][own.cell(rows)] for name in ("sigma", "aligned_bias"))
+            sigma = sigma * np.nan if own.is_step(own.cell(rows)) else sigma
             found.append(
                 names
                 | interval("sigma", sigma, level, "sigma_")
@@ -82,7 +92,9 @@ def normalised_bias(fit: Fit, level: float = 0.95) -> pd.DataFrame:
 def group_bias(biases: pd.DataFrame) -> pd.DataFrame:
     """Two-sided t-tests against 0 of each subject's mean in a `normalised_bias` table."""
     means = biases.groupby("subject", sort=False)[["aligned_bias", "normalised_bias"]].mean()
-    counts = {name: {"n": len(means), "n_positive": (means[name] > 0).sum()} for name in means}
+    counts = {
+        name: {"n": means[name].count(), "n_positive": (means[name] > 0).sum()} for name in means
+    }
     return pd.DataFrame(
         {"model": biases["model"][0], "quantity": name, **counts[name], **t_test(values.to_numpy())}
         for name, values in means.items()
@@ -135,7 +147,8 @@ def _threshold_curves(own: Fitted, conditions: list[Any], longest: int) -> Curve
     values = own.values[spaced.astype(int)]
     sums = np.zeros((len(conditions), longest + 1, len(values)))
     kept = [rows & (own.ages <= longest) for _, rows in conditions]
-    for block in likelihood.blocks(len(values)):
+    for first in range(0, len(values), WIDTH):
+        block = slice(first, first + WIDTH)
         thresholds = observer.thresholds(likelihood.space.expand(values[block]))
         aligned = -own.sides[:, None] * thresholds[:, : len(values[block])]
         for total, rows in zip(sums, kept, strict=True):

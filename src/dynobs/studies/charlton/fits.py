@@ -129,7 +129,9 @@ def _conditions(
 
 def _with_fit(subjects: pd.DataFrame, fit: Fit, level: float) -> pd.DataFrame:
     others = pd.DataFrame([{"subject": name} | fit.params(name) for name in fit.subjects])
-    notes = fit.notes().query("serious").groupby("subject", sort=False)["note"].agg(" ".join)
+    notes = (
+        fit.notes().query("serious").groupby("subject", sort=False)["note"].agg(" ".join).to_dict()
+    )
     table = subjects
     for part in (fit.scores()[["subject", "n_trials"]], normalised_bias(fit, level)):
         table = (
@@ -138,4 +140,4 @@ def _with_fit(subjects: pd.DataFrame, fit: Fit, level: float) -> pd.DataFrame:
             else table
         )
     table = table.merge(others.filter(["subject", "bias", "lapse"]), how="left")
-    return table.assign(note=table["subject"].map(notes.to_dict()).fillna(""))
+    return table.assign(note=[notes.get(name, "") for name in table["subject"]])

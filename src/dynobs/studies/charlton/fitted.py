@@ -10,6 +10,7 @@ import pandas as pd
 from dynobs.analysis.contexts import favoured_sides, with_contexts
 from dynobs.errors import InputError
 from dynobs.inference import Fit
+from dynobs.models.discrimination.response import ThresholdObserver
 from dynobs.parameters import Theta
 from dynobs.trials import labels
 from dynobs.trials.contexts import context_ages
@@ -38,6 +39,25 @@ class Fitted:
         if sides is None:
             raise InputError("A bias is aligned with a `context` of -1, 0 or 1, or a probability.")
         return sides
+
+    def is_step(self, cell: int) -> bool:
+        """Whether the maximum's curve is a step in this cell, which leaves σ with no estimate."""
+        space, observer = self.likelihood.space, self.likelihood.observer
+        if self.fit.method != "ml" or not isinstance(observer, ThresholdObserver):
+            return False
+        steps = observer.steps(space, self.likelihood.counts, self.values[0])
+        return self._change("sigma", cell, np.isin(space.names, list(steps))) != 0
+
+    def is_flat(self, cell: int) -> bool:
+        """Whether a GLM's slope lies within two SDs of 0, so that no ratio to it is bounded."""
+        sd = np.nan_to_num(self.fit.results[self.subject].parameters["sd"])
+        slope = float(self.theta["w_stimulus"][cell, 0])
+        return abs(slope) <= 2 * self._change("w_stimulus", cell, sd)
+
+    def _change(self, name: str, cell: int, step: np.ndarray) -> float:
+        """How far a step in the free values moves a parameter in this cell."""
+        moved = self.likelihood.space.expand(np.vstack([0 * step, step]))[name][cell]
+        return float(moved[1] - moved[0])
 
     def cell(self, rows: np.ndarray) -> int:
         return int(self.likelihood.space.cells[rows.argmax()])

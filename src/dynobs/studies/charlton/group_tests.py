@@ -10,6 +10,7 @@ from dynobs.trials import labels, text
 
 VERIDICAL, AMBIGUOUS, ALL = "veridical", "ambiguous", "all"
 TRAINING, TEST = "training", "test"
+GROWTH = "aligned bias, S = 10 − S = 1"
 COLUMNS = ["test", "subjects", "phase", "contrast", "alternative", "n", "median", "p"]
 Row = dict[str, Any]
 
@@ -34,7 +35,8 @@ def sdt_tests(estimates: pd.DataFrame) -> pd.DataFrame:
 
     `estimates` is a `sdt_by_condition` table with a column `cue_condition`.
     """
-    table, rows = _labelled(estimates), []
+    table = _labelled(estimates)
+    rows: list[Row] = []
     for (phase, contrast), part in table.groupby(["phase", "contrast"], sort=False):
         place = {"phase": phase, "contrast": contrast}
         rows += _within("aligned bias", part["aligned_bias"], part["cue_condition"], place)
@@ -57,8 +59,8 @@ def glm_tests(biases: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
 
     The tables are an `aligned_bias` table and a fit's summary, each with `cue_condition`.
     """
-    name, table = "aligned bias, S = 10 − S = 1", _labelled(biases)
-    rows = list(_paired(name, table, "aligned_bias", "trials_since_switch", [10, 1], "contrast"))
+    table = _labelled(biases)
+    rows = list(_paired(GROWTH, table, "aligned_bias", "trials_since_switch", [10, 1], "contrast"))
     for weight in ("w_previous_response", "w_previous_stimulus"):
         own = weights[weights["parameter"] == weight]
         rows += _within(weight, own["estimate"], own["cue_condition"], {}, "two-sided")

@@ -11,7 +11,7 @@ from dynobs.designs.contexts import STEPS, TEST_HAZARD, TRAINING_HAZARD, stimulu
 from dynobs.models import model
 from dynobs.models.discrimination.glm import DynamicGlm
 from dynobs.streams import stream
-from dynobs.studies.charlton.findings import LEVEL
+from dynobs.studies.charlton.findings import LEVEL, Findings
 from dynobs.studies.charlton.ideal import bias_grid, simulate_ideal, variant_accuracies
 
 LEVELS, CONTEXTS = 2.5 * STEPS, np.array([-1, 0, 1])
@@ -54,6 +54,14 @@ def cohort(sizes: Sizes, variant: int = 4) -> pd.DataFrame:
             params = SIGMA | {"hazard": hazard, "cue_concentration": concentration}
             parts.append(observer.simulate(trials, params, seed))
     return pd.concat(parts, ignore_index=True)
+
+
+def static_control(sizes: Sizes) -> dict[str, pd.DataFrame]:
+    """The GLM's tests on twelve observers who know nothing of the hazard."""
+    found = Findings(cohort(sizes, variant=3), 0, sizes.seed, sizes.jobs)
+    found.describe_task()
+    found.fit_glm()
+    return {"static_tests": found.tables["glm_tests"]}
 
 
 def accuracies(sizes: Sizes) -> dict[str, pd.DataFrame]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from dynobs.studies.charlton.group_tests import ALL, TEST, TRAINING, VERIDICAL, low_and_high
+from dynobs.studies.charlton.group_tests import ALL, GROWTH, TEST, TRAINING, VERIDICAL, low_and_high
 from dynobs.studies.claims import Claim
 from dynobs.studies.judging import ALPHA, listed, near, p_words
 from dynobs.trials import text
 
 Tables = Mapping[str, pd.DataFrame]
-GROWTH = "aligned bias, S = 10 − S = 1"
+
 UNTESTED = "not tested"
 _SIGNIFICANT = f"one-sided Wilcoxon p < {ALPHA}"
 
@@ -20,6 +20,7 @@ def subject_claims(tables: Tables) -> Iterator[Claim]:
     """A claim that the table cannot test is listed as failing, and says so."""
     estimates = tables.get("sdt_by_condition", pd.DataFrame())
     low, high = low_and_high(estimates) or ["", ""]
+    main = TEST if "phase" in estimates else ""
     yield from _task_claims(tables)
     cue, phase = "normalised bias, veridical − ambiguous", "normalised bias, training − test"
     wanted = [
@@ -30,9 +31,9 @@ def subject_claims(tables: Tables) -> Iterator[Claim]:
         ("Frequent switches lower the normalised bias", "by 0.435, p < 0.001",
          {"test": phase, "contrast": low}),
         ("Low contrast raises the uncertainty", "by 0.303°, p < 0.001",
-         {"test": "sigma, low − high contrast", "phase": TEST}),
+         {"test": "sigma, low − high contrast", "phase": main}),
         ("With a veridical cue, low contrast raises the bias", "by 0.248°, p = 0.031",
-         {"test": "aligned bias, low − high contrast", "phase": TEST, "subjects": VERIDICAL}),
+         {"test": "aligned bias, low − high contrast", "phase": main, "subjects": VERIDICAL}),
         ("The bias grows from S = 1 to S = 10 at high contrast", "by 0.107°, p = 0.005",
          {"test": GROWTH, "contrast": high}),
         ("The bias grows from S = 1 to S = 10 at low contrast", "by 0.155°, p = 0.017",

@@ -11,20 +11,21 @@ import pandas as pd
 
 from dynobs.report import style
 from dynobs.report.page import Page
-from dynobs.studies.beierholm import captions
 from dynobs.studies.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Panels = Mapping[str, Callable[..., Any]]  # titles, and functions that draw on `ax`
-_NOTE_KEYS = ("sequence", "model", "direction", "subject", "note")
+_NOTE_KEYS = ("sequence", "model", "direction", "subject", "phase", "contrast", "note")
 
 
 @dataclass(eq=False)
 class Draft:
     page: Page
     tables: dict[str, pd.DataFrame]
+    table_captions: Mapping[str, str]
+    figure_captions: Mapping[str, str]
     figures: dict[str, Figure] = field(default_factory=dict)
 
     def show(self, *names: str, folded: bool | None = None) -> None:
@@ -32,7 +33,7 @@ class Draft:
         for name in filter(self.tables.__contains__, names):
             table = self.tables[name].dropna(axis=1, how="all")
             shown = table.drop(columns="note", errors="ignore")
-            self.page.table(shown.rename(columns=_spaced), captions.TABLES[name], folded)
+            self.page.table(shown.rename(columns=_spaced), self.table_captions[name], folded)
             if "note" in table and table["note"].ne("").any():
                 notes = table[table["note"] != ""].filter(_NOTE_KEYS).drop_duplicates()
                 self.page.table(notes, "What that table leaves out", folded or len(notes) > 2)
@@ -54,7 +55,7 @@ class Draft:
             else:
                 panels[title](ax=ax).set_title(title, fontsize=10, loc="left")
         self.figures[f"{name}_{of}" if of else name] = figure
-        self.page.figure(figure, f"{of}. " * bool(of) + captions.FIGURES[name])
+        self.page.figure(figure, f"{of}. " * bool(of) + self.figure_captions[name])
 
     def results(self, verdict: str) -> Results:
         return Results(self.tables, self.figures, self.page, verdict)

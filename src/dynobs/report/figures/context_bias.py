@@ -1,0 +1,136 @@
+"""The aligned bias, and estimates across conditions (Charlton et al. 2023, Figures 3C to 6)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from dynobs.report import style
+from dynobs.report.figures.contexts import MARKERS, name_subjects, split
+from dynobs.trials import text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DASHES = ("-", "--", "-.", ":")
+
+
+def plot_aligned_bias(
+    biases: pd.DataFrame,
+    by: str | None = "contrast",
+    static: pd.DataFrame | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """`aligned_bias` against `trials_since_switch`, with a line for each level of `by`.
+
+    Columns `lower` and `upper` add a band, and `true` a dotted line. `static` is drawn in grey.
+    """
+    ax = style.axes(ax)
+    for index, (name, part) in enumerate(split(biases, by)):
+        age, bias, colour = part["trials_since_switch"], part["aligned_bias"], style.colour(index)
+        lower, upper = part.get("lower", bias), part.get("upper", bias)
+        style.band(ax, age, bias, lower, upper, colour, name, linestyle=_DASHES[index % 4])
+        if "true" in part:
+            ax.plot(age, part["true"], ":", color="black", linewidth=1)
+    for index, (_, part) in enumerate([] if static is None else split(static, by)):
+        label = None if index else "static"
+        ax.plot(part["trials_since_switch"], part["aligned_bias"], color=style.GREY, label=label)
+    ax.axhline(0, color=style.GREY, linewidth=0.6)
+    ax.set(xlabel="Trials since a switch", ylabel="Aligned bias")
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    style.legend(ax)
+    return ax
+
+
+def plot_bias_by_previous_run(biases: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """`aligned_bias` as a colour, by `trials_since_switch` and `previous_run`."""
+    ax = style.axes(ax)
+    grid = biases.pivot(index="previous_run", columns="trials_since_switch", values="aligned_bias")
+    mesh = ax.pcolormesh(grid.columns, grid.index, grid, cmap="viridis", shading="nearest")
+    ax.figure.colorbar(mesh, ax=ax, label="Aligned bias")
+    ax.set(xlabel="Trials since a switch", ylabel="Length of the previous run")
+    return ax
+
+
+def plot_across(
+    table: pd.DataFrame, value: str, across: str, order: Sequence[object], ax: Axes | None = None
+) -> Axes:
+    """A line for each subject through the levels `order` of a column, by `cue_condition`."""
+    ax, names = style.axes(ax), [text(each) for each in order]
+    for index, (name, part) in enumerate(split(table, "cue_condition")):
+        lines = _wide(part, value, across).reindex(columns=names).T.to_numpy()
+        drawn = ax.plot(lines, MARKERS[index] + "-", color=style.colour(index), lw=1, markersize=4)
+        drawn[0].set_label(name)
+    ax.axhline(0, color=style.GREY, linewidth=0.6)
+    ax.set_xticks(range(len(names)), map(style.label, names))
+    ax.set(xlim=(-0.4, len(names) - 0.6), ylabel=_words(value))
+    style.legend(ax)
+    return ax
+
+
+def plot_against(
+    table: pd.DataFrame, value: str, across: str, pair: Sequence[object], ax: Axes | None = None
+) -> Axes:
+    """Each subject's `value` at the second level of `pair` against the first, with intervals."""
+    ax, names = style.axes(ax), [text(each) for each in pair]
+    prefix = f"{value}_" if f"{value}_lower" in table else ""
+    for index, (name, part) in enumerate(split(table, "cue_condition")):
+        (x, y), (left, bottom), (right, top) = (
+            _wide(part, column, across).reindex(columns=names).T.to_numpy()
+            for column in (value, f"{prefix}lower", f"{prefix}upper")
+        )
+        ax.scatter(x, y, s=18, color=style.colour(index), marker=MARKERS[index], label=name)
+        ax.hlines(y, left, right, color=style.colour(index), linewidth=0.8)
+        ax.vlines(x, bottom, top, color=style.colour(index), linewidth=0.8)
+    ends = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+    ax.plot(ends, ends, color=style.GREY, linewidth=0.8)
+    x_name, y_name = (
+        f"{_words(value)}, {across.replace('_', ' ')} {style.label(n)}" for n in names
+    )
+    ax.set(xlabel=x_name, ylabel=y_name, xlim=ends, ylim=ends)
+    style.legend(ax)
+    return ax
+
+
+def plot_estimates(table: pd.DataFrame, value: str = "estimate", ax: Axes | None = None) -> Axes:
+    """Each subject's `value` with its interval, by `cue_condition`; `true_VALUE` is a dash."""
+    ax, subjects = style.axes(ax), pd.Index(table["subject"].unique())
+    prefix = f"{value}_" if f"{value}_lower" in table else ""
+    for index, (name, part) in enumerate(split(table, "cue_condition")):
+        places, colour = subjects.get_indexer(part["subject"]), style.colour(index)
+        ax.scatter(places, part[value], s=18, color=colour, marker=MARKERS[index], label=name)
+        ax.vlines(places, part[f"{prefix}lower"], part[f"{prefix}upper"], color=colour, linewidth=1)
+    if f"true_{value}" in table:
+        places = subjects.get_indexer(table["subject"])
+        ax.scatter(places, table[f"true_{value}"], s=120, color="black", marker="_", label="true")
+    ax.axhline(0, color=style.GREY, linewidth=0.6)
+    name_subjects(ax, subjects)
+    ax.set(ylabel=_words(value), ymargin=0.22)
+    style.legend(ax, ncols=2, loc="upper center")
+    return ax
+
+
+def plot_recovered_weights(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Estimates (`mean`, `lower`, `upper`) against their `true` values, by `parameter`."""
+    ax = style.axes(ax)
+    ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)
+    for index, (name, part) in enumerate(split(weights, "parameter")):
+        colour = style.colour(index)
+        ax.scatter(
+            part["true"], part["mean"], s=18, color=colour, marker=MARKERS[index], label=name
+        )
+        ax.vlines(part["true"], part["lower"], part["upper"], color=colour, linewidth=1)
+    ax.set(xlabel="True weight", ylabel="Estimated weight")
+    style.legend(ax)
+    return ax
+
+
+def _wide(table: pd.DataFrame, value: str, across: str) -> pd.DataFrame:
+    named = table.assign(subject=table["subject"].map(text), **{across: table[across].map(text)})
+    return named.pivot(index="subject", columns=across, values=value)
+
+
+def _words(column: str) -> str:
+    return column.replace("_", " ").capitalize()

@@ -1,0 +1,161 @@
+"""The report's sections on one experiment."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.report import style
+from dynobs.report.figures import context_bias, contexts
+from dynobs.report.figures.contexts import split
+from dynobs.report.page import Page
+from dynobs.studies.charlton import captions
+from dynobs.studies.charlton.findings import LATE_TRAINING, Findings
+from dynobs.studies.charlton.group_tests import TEST, TRAINING, low_and_high
+from dynobs.studies.draft import Draft
+
+MOST_PANELS = 12
+_NOT_PANELS = {
+    *("model", "cue_condition", "contrast", "trials_since_switch", "n_trials"),
+    *("aligned_bias", "lower", "upper", "note"),
+}
+
+
+def new_draft(page: Page, tables: Mapping[str, pd.DataFrame]) -> Draft:
+    return Draft(page, dict(tables), captions.TABLES, captions.FIGURES)
+
+
+def add_experiment(draft: Draft, found: Findings) -> None:
+    if found.skipped:
+        table = pd.DataFrame(found.skipped.items(), columns=["analysis", "reason"])
+        draft.tables["skipped"] = table
+        draft.page.section("Analyses that did not suit").table(table)
+    for add in (_add_task, _add_curves, _add_conditions, _add_glm, _add_comparisons):
+        add(draft, found)
+    phases = (
+        f" The training phase is its last {LATE_TRAINING:,} trials; all but the fits by condition "
+        "use the test phase alone."
+    )
+    draft.page.methods(
+        f"Models were fitted to each subject by maximum likelihood, with the seed {found.seed}. "
+        f"Intervals hold the central 68% of {found.bootstrap:,} bootstrap replicates: resampled "
+        "trials for the SDT model, and simulated responses for the GLM. The GLM's bias function "
+        "is 1 − exp(−γ(S − 1)), where S is 1 on a context's first trial. The tests are not "
+        "corrected for their number." + phases * found.has_test_phase
+    )
+
+
+def add_derived(draft: Draft) -> None:
+    """Draw the `aligned_bias` and `assumed_dynamics` among the tables."""
+    if "aligned_bias" in draft.tables:
+        table = draft.tables["aligned_bias"]
+        others = [c for c in table if c not in _NOT_PANELS]
+        groups = list(table.groupby(others, sort=False, dropna=False, observed=True))
+        panels = {
+            "Subject " + ", ".join(map(style.label, names)): partial(
+                context_bias.plot_aligned_bias, part
+            )
+            for names, part in groups[:MOST_PANELS]
+        }
+        rows = -(-len(panels) // 3)
+        draft.draw("aligned_bias", panels, columns=3, sharey=True, height=1.2 + 1.9 * rows)
+        if len(groups) > MOST_PANELS:
+            draft.page.text(f"The first {MOST_PANELS} of {len(groups)} are drawn.")
+        if len(lost := table[table["note"] != ""].filter([*others, "contrast", "note"])):
+            draft.page.table(lost.drop_duplicates(), "Curves that are left out")
+    if "hazard" in (assumed := draft.tables.get("assumed_dynamics", ())):
+        draft.draw("assumed_hazard", {"": partial(context_bias.plot_estimates, assumed, "hazard")})
+
+
+def derived_page(tables: Mapping[str, pd.DataFrame]) -> Page:
+    """Sections on a fit's `derived_tables`, for another page to `extend` itself with."""
+    draft = new_draft(Page("", ""), tables)
+    for table in list(tables.values())[:1]:
+        draft.page.section(f"The effect of context in {table['model'].iloc[0]}")
+    add_derived(draft)
+    draft.show("assumed_dynamics", "group_bias", "normalised_bias")
+    return draft.page
+
+
+def _add_task(draft: Draft, found: Findings) -> None:
+    if "task" in found.tables:
+        draft.page.section("The task")
+        panels = {
+            "Runs": partial(contexts.plot_switch_distribution, found.tables["switches"]),
+            "Responses": partial(contexts.plot_trial_counts, found.tables["task"]),
+        }
+        draft.draw("task", panels)
+        draft.show("task", folded=True)
+
+
+def _add_curves(draft: Draft, found: Findings) -> None:
+    if "sdt" not in found.fits:
+        return
+    fit, choices = found.fits["sdt"], found.tables["choices"]
+    subject = fit.subjects[0]
+    choices = choices[choices["subject"] == subject]
+    choices = choices[choices["phase"] == TEST] if found.has_test_phase else choices
+    choices, panels = choices[choices["n_trials"] > 0], {}
+    shown = choices["stimulus"]
+    stimuli = pd.DataFrame({"stimulus": np.linspace(shown.min(), shown.max(), 60)})
+    kinds = choices.filter(["subject", "contrast", "context"]).drop_duplicates()
+    curves = kinds.merge(stimuli, how="cross")
+    curves["p_positive"] = fit.model.predict(curves, fit.params(subject))[1]
+    marks = dict(split(choices, "contrast"))
+    for name, part in split(curves, "contrast")[:4]:
+        title = f"Subject {style.label(subject)}" + (f", contrast {name}" if name else "")
+        panels[title] = partial(contexts.plot_context_curves, part, marks[name])
+    draft.page.section("Psychometric curves")
+    draft.draw("psychometric", panels)
+    draft.show("sdt_parameters", folded=len(fit.subjects) > 2)
+    draft.fit_notes("fit_notes")
+
+
+def _add_conditions(draft: Draft, found: Findings) -> None:
+    if (table := found.tables.get("sdt_by_condition")) is None:
+        return
+    draft.page.section("Bias by cue, phase and contrast")
+    if "phase" in table and {TRAINING, TEST} <= set(table["phase"]):
+        across = ("normalised_bias", "phase", [TRAINING, TEST])
+        draft.draw("phases", by_contrast(table, context_bias.plot_across, *across))
+    main = table[table["phase"] == TEST] if found.has_test_phase else table
+    if (order := low_and_high(main)) and not main.duplicated(["subject", "contrast"]).any():
+        panels = {
+            title: partial(context_bias.plot_against, main, value, "contrast", order[::-1])
+            for title, value in {"Uncertainty": "sigma", "Bias": "aligned_bias"}.items()
+        }
+        draft.draw("contrasts", panels, height=3.8)
+    draft.show("sdt_tests")
+    draft.show("sdt_by_condition", folded=True)
+
+
+def _add_glm(draft: Draft, found: Findings) -> None:
+    if "aligned_bias" not in found.tables:
+        return
+    draft.page.section("Bias against trials since a switch")
+    add_derived(draft)
+    biases = found.tables["aligned_bias"].rename(columns={"trials_since_switch": "S"})
+    against = ("aligned_bias", "S", [1, 10])
+    draft.draw("growth", by_contrast(biases, context_bias.plot_against, *against), height=3.8)
+    weights = found.tables["glm_parameters"]
+    panels = {
+        name: partial(context_bias.plot_estimates, weights[weights["parameter"] == name])
+        for name in ("w_previous_response", "w_previous_stimulus")
+    }
+    draft.draw("history", panels)
+    draft.show("glm_tests")
+    draft.show("glm_parameters", folded=True)
+
+
+def _add_comparisons(draft: Draft, found: Findings) -> None:
+    draft.page.section("Model comparison")
+    draft.show("aic", "late_holdout", "sdt_variants")
+
+
+def by_contrast(table: pd.DataFrame, plot: Any, *arguments: Any) -> dict[str, Any]:
+    return {
+        f"Contrast {name}" if name else "": partial(plot, part, *arguments)
+        for name, part in split(table, "contrast")[:MOST_PANELS]
+    }
