@@ -1,0 +1,218 @@
+"""Every choice about reading, as one record that a TOML file or command-line flags can fill."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from numbers import Real
+from typing import Any
+
+from dynobs.errors import InputError, unknown, whole_number
+from dynobs.trials.columns import text
+
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read. Values that are compared with cells are held as text."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)  # ours → theirs; "" for none
+    where: Mapping[str, Any] = field(default_factory=dict)  # column → the values to keep
+    where_not: Mapping[str, Any] = field(default_factory=dict)  # column → the values to drop
+    map: Mapping[Any, Any] = field(default_factory=dict)  # column → {theirs: ours}
+    miss: Sequence[Any] = ()  # responses that mean no response
+    zero: float | None = None  # the stimulus that counts as zero
+    dots: str | None = None  # the column or columns of the dots' raw positions
+    average: Mapping[str, str] = field(default_factory=dict)  # ours → the columns to average
+    name: str | None = None  # a pattern for file names, such as "{subject}_day{session}"
+    sessions: Sequence[Any] = ()  # the order of sessions that are named in words
+    table: str | None = None  # an Excel sheet, or a path inside a .mat or JSON file
+    header: int | None = None  # the line of the column names; 0 for none
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    pad: bool = False  # whether short lines end in empty cells
+
+    def __post_init__(self) -> None:
+        for name, tidy in _TIDY.items():
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, tidy(name, getattr(self, name)))
+            elif getattr(ReadOptions, name, ()) is not None:
+                object.__setattr__(self, name, getattr(ReadOptions(), name))
+
+    def as_dict(self) -> dict[str, Any]:
+        """The options that are set, as plain TOML values."""
+        default = ReadOptions()
+        return {key: value for key, value in asdict(self).items() if value != getattr(default, key)}
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "ReadOptions":
+        known = [each.name for each in fields(cls)]
+        for key in _table("The reading options", values):
+            if key not in known:
+                raise unknown("reading option", key, known)
+        return cls(**values)
+
+    @classmethod
+    def from_strings(
+        cls,
+        *,
+        column: Sequence[str] | None = None,
+        where: Sequence[str] | None = None,
+        map: Sequence[str] | None = None,
+        miss: Sequence[str] | None = None,
+        average: Sequence[str] | None = None,
+        sessions: str | None = None,
+        **others: Any,
+    ) -> "ReadOptions":
+        """From flags as typed. The `others` have one value each, and None means not given."""
+        return cls.from_dict(
+            {
+                "columns": _pairs("--column", "OURS=THEIRS", column or ()),
+                "average": _pairs("--average", "OURS=THEIRS", average or ()),
+                "map": _parse_maps(map or ()),
+                "miss": [value for each in miss or () for value in _split(each)],
+                "sessions": _split(sessions) if sessions else (),
+                **_parse_conditions(where or ()),
+                **others,
+            }
+        )
+
+    def merged(self, overrides: "ReadOptions") -> "ReadOptions":
+        """These options, with those set in `overrides` on top. Tables merge column by column."""
+        values = self.as_dict()
+        for key, value in overrides.as_dict().items():
+            values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
+        return ReadOptions(**values)
+
+
+def _split(listed: str) -> list[str]:
+    """Split at commas. A comma that belongs to a value is written with a backslash before it."""
+    return [part.replace("\\,", ",").strip() for part in re.split(r"(?<!\\),", listed)]
+
+
+def _pair(flag: str, form: str, item: str) -> tuple[str, str]:
+    left, equals, right = item.partition("=")
+    if not (equals and left.strip()):
+        raise InputError(f"{flag} takes {form}, not {item!r}.")
+    return left.strip(), right.strip()
+
+
+def _pairs(flag: str, form: str, items: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for left, right in (_pair(flag, form, item) for item in items):
+        if found.setdefault(left, right) != right:
+            raise InputError(f"{flag} gives {left!r} twice: {found[left]!r} and {right!r}.")
+    return found
+
+
+def _parse_conditions(items: Iterable[str]) -> dict[str, dict[str, list[str]]]:
+    found: dict[str, dict[str, list[str]]] = {"where": {}, "where_not": {}}
+    for item in items:
+        column, values = _pair("--where", "COLUMN=VALUE or COLUMN!=VALUE", item)
+        kind = "where_not" if column.endswith("!") else "where"
+        found[kind].setdefault(column.removesuffix("!").strip(), []).extend(_split(values))
+    return found
+
+
+def _parse_maps(items: Iterable[str]) -> dict[str, dict[str, str]]:
+    entries: dict[str, list[str]] = {}
+    for item in items:
+        named = re.fullmatch(r"([^=,:]+):([^=].*)", item)
+        column, listed = named.groups() if named else ("response", item)
+        entries.setdefault(column.strip(), []).extend(_split(listed))
+    form = "[COLUMN:]THEIRS=OURS,..."
+    return {column: _pairs("--map", form, listed) for column, listed in entries.items()}
+
+
+def _table(name: str, value: Any) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} must be a table of names and values, not {value!r}.")
+    return value
+
+
+def _word(name: str, value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    if not isinstance(value, str | Real):
+        raise InputError(f"{name} takes text or a number, not {value!r}.")
+    return text(value)
+
+
+def _words(name: str, value: Any) -> list[str]:
+    several = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    return [_word(name, each) for each in (value if several else [value])]
+
+
+def _names(name: str, value: Any) -> dict[str, str]:
+    return {_word(name, key): _word(name, each) for key, each in _table(name, value).items()}
+
+
+def _conditions(name: str, value: Any) -> dict[str, list[str]]:
+    return {_word(name, key): _words(name, each) for key, each in _table(name, value).items()}
+
+
+def _maps(name: str, value: Any) -> dict[str, dict[str, str]]:
+    """Entries that name no column belong to the response."""
+    given = _table(name, value)
+    maps = {str(key): each for key, each in given.items() if isinstance(each, Mapping)}
+    if bare := {key: each for key, each in given.items() if not isinstance(each, Mapping)}:
+        maps["response"] = {**maps.get("response", {}), **bare}
+    return {column: _names(name, entries) for column, entries in maps.items()}
+
+
+def _number(name: str, value: Any) -> float:
+    try:
+        if math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"--{name} must be a finite number, not {value!r}.")
+
+
+def _line(name: str, value: Any) -> int:
+    number = int(value) if isinstance(value, str) and value.isdecimal() else value
+    return whole_number(f"--{name}", number, 0, 10_000)
+
+
+def _delimiter(name: str, value: Any) -> str:
+    mark = _DELIMITERS.get(str(value), str(value))
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
+        raise InputError(f"--{name} must be one character, 'tab' or 'space', not {value!r}.")
+    return mark
+
+
+def _decimal(name: str, value: Any) -> str:
+    if value not in (".", ","):
+        raise InputError(f"--{name} must be '.' or ',', not {value!r}.")
+    return value
+
+
+def _encoding(name: str, value: Any) -> str:
+    try:
+        "a".encode(value)
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"--{name} {value!r} is unknown. Try utf-8, utf-16 or cp1250.") from None
+    return value
+
+
+def _switch(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+    return value
+
+
+_TIDY = {
+    **dict.fromkeys(["columns", "average"], _names),
+    **dict.fromkeys(["where", "where_not"], _conditions),
+    **dict.fromkeys(["miss", "sessions"], _words),
+    **dict.fromkeys(["dots", "name", "table"], _word),
+    "map": _maps,
+    "zero": _number,
+    "header": _line,
+    "delimiter": _delimiter,
+    "decimal": _decimal,
+    "encoding": _encoding,
+    "pad": _switch,
+}

@@ -1,0 +1,166 @@
+"""Text cells as numbers, words and gaps."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dynobs.reading.headers import LABELS, OURS
+from dynobs.reading.table import Table
+
+GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "#N/A", "<NA>", "undefined")
+# Among words, "none" may be a level. Among numbers, it can only be a gap.
+_GAPS_AMONG_NUMBERS = pa.array(sorted({gap.lower() for gap in GAPS} | {"[]", "--"}))
+_NO_TEXT = pa.scalar(None, pa.string())
+_SPACES = "[ '’\u00a0\u202f]"
+
+
+def _number_pattern(decimal: str, group: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}(([{group}]|{_SPACES})\d{{3}})+)"
+    return rf"^[-+]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_OTHER = {".": ",", ",": "."}
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+def is_text(cells: pa.Array) -> bool:
+    return pa.types.is_string(cells.type)
+
+
+def mask(flags: pa.Array) -> np.ndarray:
+    return np.asarray(pc.fill_null(flags, False))
+
+
+def gaps(cells: pa.Array) -> np.ndarray:
+    """Where a column is empty."""
+    return np.asarray(pc.is_null(cells, nan_is_null=True))
+
+
+def rows_where_all(table: Table, test: Callable[[str, pa.Array], pa.Array]) -> np.ndarray:
+    """The rows on which every cell passes. Most tables are settled by their first column."""
+    rows = np.ones(len(table), bool)
+    for name, cells in table.columns.items():
+        if not (is_text(cells) and rows.any()):
+            return np.zeros(len(table), bool)
+        rows &= mask(test(name, pc.utf8_trim_whitespace(cells)))
+    return rows
+
+
+def label_text(cells: pa.Array) -> pa.Array:
+    """Subjects' or sessions' names. NA is someone's initials, unless the others are numbers."""
+    names = pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
+    distinct = set(pc.unique(names).to_pylist()) - {None}
+    others = distinct - set(GAPS)
+    numbered = bool(others) and all(name.isdecimal() for name in others)
+    empty = (distinct - others) - (set() if numbered else {"NA"})
+    return _without(names, pc.is_in(names, pa.array(empty, pa.string()))) if empty else names
+
+
+def convert(table: Table, decimal: str | None) -> None:
+    """Turn every column that holds only numbers and gaps into numbers."""
+    texts = {n: c for n, c in table.columns.items() if is_text(c) and n not in LABELS}
+    plain = {name: _plain(cells) for name, cells in texts.items()}
+    spelt = {name: _respelt(texts[name]) for name in texts if plain[name] is None}
+    commas = any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in spelt.values())
+    if decimal == "," or (commas and not decimal):  # then 1.234 may not be what it seems
+        reals = [n for n in texts if n not in spelt and n not in table.pointed and _real(plain[n])]
+        spelt |= {name: _respelt(texts[name]) for name in reals}
+    shown = {name: _marks_shown(cells) for name, cells in spelt.items() if commas and not decimal}
+    in_file = {mark for marks, numeric in shown.values() if numeric for mark in marks}
+    for name, cells in texts.items():
+        if name in spelt:
+            own = shown[name][0] if shown else set()
+            known = "." if name in table.pointed else decimal
+            mark = known or _mark(table, name, spelt[name], own, in_file)
+            table.columns[name] = _parsed(cells, spelt[name], mark, name in OURS)
+        else:
+            table.columns[name] = plain[name]
+        if name not in OURS and _zero_padded(cells, table.columns[name]):
+            table.columns[name] = label_text(cells)
+    if "," in in_file:
+        table.notes.append("Read commas in numbers as decimal marks.")
+
+
+def _real(cells: pa.Array) -> bool:
+    return pa.types.is_floating(cells.type)
+
+
+def _without(cells: pa.Array, flags: pa.Array) -> pa.Array:
+    return pc.if_else(flags, _NO_TEXT, cells)
+
+
+def _plain(cells: pa.Array) -> pa.Array | None:
+    """The column as numbers, if it is written as a program would write it."""
+    empty = pc.equal(cells, "")
+    if pc.any(empty).as_py():
+        cells = _without(cells, empty)
+    # A cast that fails is slow, so a sample goes first.
+    sample = cells.take(np.arange(0, len(cells), len(cells) // 200 + 1))
+    for kind in (pa.int64(), pa.float64()):
+        try:
+            pc.cast(sample, kind)
+            return pc.cast(cells, kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _respelt(cells: pa.Array) -> pa.Array:
+    """The distinct cells, as they would be spelt if they are numbers."""
+    spelt = pc.utf8_lower(pc.utf8_trim_whitespace(pc.unique(cells)))
+    spelt = pc.replace_substring_regex(spelt, "[−–‐‑]", "-")
+    for word, digit in (("true", "1"), ("false", "0")):
+        spelt = pc.if_else(pc.equal(spelt, word), digit, spelt)
+    return _without(spelt, pc.is_in(spelt, _GAPS_AMONG_NUMBERS))
+
+
+def _marks_shown(spelt: pa.Array) -> tuple[set[str], bool]:
+    """The decimal marks that some cell proves, and whether every cell is a number."""
+    point, comma = (mask(pc.match_substring_regex(spelt, _NUMBER[mark])) for mark in ".,")
+    proofs = {".": point & ~comma, ",": comma & ~point}
+    numeric = bool((point | comma | gaps(spelt)).all())
+    return {mark for mark, proof in proofs.items() if proof.any()}, numeric
+
+
+def _mark(table: Table, name: str, spelt: pa.Array, own: set[str], in_file: set[str]) -> str | None:
+    """The column's decimal mark: its own cells decide, or else the rest of the file."""
+    if len(own) == 1:
+        return min(own)
+    pattern = r"^[-+]?\d*,\d+$" if own else _EITHER_WAY
+    doubtful = spelt.filter(pc.match_substring_regex(spelt, pattern))
+    used = {mark for mark in ".," if pc.any(pc.match_substring(doubtful, mark)).as_py()}
+    if not used or (not own and len(used) == 1 and used == (in_file or {"."})):
+        return min(used, default=".")
+    if name not in OURS:
+        return None
+    value = doubtful[0].as_py()
+    row = pc.index(pc.match_substring(table.columns[name], value.lstrip("-")), True).as_py()
+    problem = f"{value!r} leaves the decimal mark in doubt. Pass --decimal . or --decimal ,"
+    raise table.error(row, name, problem)
+
+
+def _parsed(cells: pa.Array, spelt: pa.Array, mark: str | None, ours: bool) -> pa.Array:
+    """Numbers if all cells are. If not, words, among which our columns' numbers are made plain."""
+    distinct = pc.unique(cells)
+    words = pc.utf8_trim_whitespace(distinct)
+    values = _without(words, pc.is_in(words, pa.array(GAPS)))
+    if mark:
+        numeric = pc.match_substring_regex(spelt, _NUMBER[mark])
+        digits = pc.replace_substring_regex(spelt, rf"^\+|[{_OTHER[mark]}]|{_SPACES}", "")
+        digits = pc.replace_substring(digits, ",", ".")
+        if pc.all(numeric, min_count=0).as_py():
+            values = _plain(digits)
+        elif ours:
+            values = pc.if_else(pc.fill_null(numeric, False), digits, values)
+    return values.take(pc.index_in(cells, distinct))
+
+
+def _zero_padded(cells: pa.Array, numbers: pa.Array) -> bool:
+    """Whether whole numbers are written like 007, which makes them names."""
+    if not pa.types.is_integer(numbers.type):
+        return False
+    padded = pc.and_(pc.starts_with(cells, "0"), pc.not_equal(numbers, 0))
+    return bool(pc.any(padded).as_py())
