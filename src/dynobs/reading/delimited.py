@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from statistics import median_low
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from dynobs.errors import InputError
-from dynobs.reading.headers import HEAD, expected, likeliest_header
+from dynobs.reading.headers import HEAD, expected, likeliest_header, no_header
 from dynobs.reading.limits import within, within_shape
 from dynobs.reading.options import ReadOptions
 from dynobs.reading.table import NoTrialsError, Table, headed
@@ -62,7 +63,7 @@ def _layout(path: Path, content: str, options: ReadOptions) -> tuple[str, list[s
     """
     above = max((options.header or 0) - 1, 0)
     sample, known = _after(content[:2_000_000], above), expected(options)
-    found = []
+    found: list[tuple[tuple[bool, int, int], str, int, list[Record]]] = []
     for mark in options.delimiter or [mark for mark in "\t;,| " if mark in sample] or ",":
         if mark == " " and any(each[0][0] for each in found):
             break
@@ -79,15 +80,12 @@ def _layout(path: Path, content: str, options: ReadOptions) -> tuple[str, list[s
     if options.header == 0:
         return mark, [""] * width, 0, 0
     if not score and options.header is None:
-        raise InputError(
-            f"{path} has no line of column names. Name the line with --header N, or pass "
-            "--header 0 to call the columns column_1, column_2 and so on."
-        )
+        raise no_header(path)
     end, names = head[index]
     return mark, names, above + (head[index - 1][0] if index else 0), above + end
 
 
-def _reader(content: str, delimiter: str, *, strict: bool) -> "csv._reader":
+def _reader(content: str, delimiter: str, *, strict: bool) -> Any:
     lines = (line.group() for line in re.finditer(r".*\n|.+", content))
     if delimiter == " ":
         lines = (line.strip() + "\n" for line in lines)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from pathlib import Path
 
 from dynobs.errors import InputError
 from dynobs.reading.options import ReadOptions
@@ -50,6 +51,13 @@ def likeliest_header(rows: Sequence[Sequence[str]], known: frozenset[str]) -> tu
             if hits > 1 and len(words) == widest:
                 break
     return best
+
+
+def no_header(path: Path) -> InputError:
+    return InputError(
+        f"{path} has no row of column names. Name its line with --header N, or pass "
+        "--header 0 to call the columns column_1, column_2 and so on."
+    )
 
 
 def find(table: Table, name: str, flag: str) -> str:

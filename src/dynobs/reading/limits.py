@@ -9,7 +9,7 @@ LIMITS = {
     "rows": 10_000_000,
     "columns": 10_000,
     "cells": 200_000_000,
-    "cells of a sheet": 30_000_000,  # each becomes a Python object, empty or not
+    "cells in sheets": 30_000_000,  # each becomes a Python object, empty or not
     "levels of nesting": 32,
     "files": 100_000,
 }

@@ -79,7 +79,8 @@ def _unwanted(
     tables: Sequence[Table], name: str, values: list[str], sign: str
 ) -> tuple[str, list[np.ndarray]]:
     flag = f"--where {name}{sign}{','.join(values)}"
-    masks, present, matched = [], {}, {""}
+    masks, matched = [], {""}
+    present: dict[str, None] = {}
     for table in tables:
         column = find(table, name, flag)
         levels, codes = _levels(table.columns[column])

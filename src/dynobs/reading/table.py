@@ -1,7 +1,7 @@
 """One file's cells, and the way back from each row to its place in the file."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,18 @@ class Table:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def fill(self, columns: Mapping[str, Any]) -> None:
+        """Add columns of Python or NumPy values."""
+        for name, cells in columns.items():
+            if isinstance(cells, np.ndarray):
+                self.columns[name] = pa.array(
+                    cells.astype(float if cells.dtype.kind == "f" else int)
+                )
+                continue
+            self.columns[name] = as_text(cells)
+            if any(isinstance(cell, float) and cell % 1 for cell in cells):
+                self.pointed.add(name)
+
     def count(self, cause: str, rows: int = 1) -> None:
         if rows:
             self.dropped[cause] = self.dropped.get(cause, 0) + rows
@@ -51,9 +63,13 @@ class Table:
         return InputError(f"{self.path}, {place}, column {name!r}: {problem}")
 
 
-def headed(names: Sequence[str], columns: Iterable[pa.Array]) -> dict[str, pa.Array]:
+def numbered(kind: str) -> Callable[[int], str]:
+    return lambda number: f"{kind} {number}"
+
+
+def headed(names: Sequence[str], columns: Iterable[Any]) -> dict[str, Any]:
     """Columns by name. A nameless one is `column_3`, and a second `x` is `x#2`."""
-    found: dict[str, pa.Array] = {}
+    found: dict[str, Any] = {}
     for number, (given, cells) in enumerate(zip(names, columns, strict=True), 1):
         name = stem = " ".join(given.split()).strip('"\ufeff') or f"column_{number}"
         copy = 1

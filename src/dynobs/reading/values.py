@@ -73,7 +73,7 @@ def convert(table: Table, decimal: str | None) -> None:
     for name, cells in texts.items():
         if name in spelt:
             own = shown[name][0] if shown else set()
-            known = "." if name in table.pointed else decimal
+            known = "." if name in table.pointed and "," not in own else decimal
             mark = known or _mark(table, name, spelt[name], own, in_file)
             table.columns[name] = _parsed(cells, spelt[name], mark, name in OURS)
         else:
