@@ -27,7 +27,8 @@ _BATCH = 20_000  # rows that are held as Python strings at one time
 def decoded(path: Path, options: ReadOptions) -> str:
     """The file's text, with every kind of line end as a line feed."""
     codecs = [options.encoding] if options.encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    match = from_bytes(path.read_bytes(), cp_isolation=codecs, threshold=np.inf).best()
+    matches = from_bytes(path.read_bytes(), cp_isolation=codecs, threshold=np.inf)
+    match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)  # it fits all
     if match is None or "\0" in (content := str(match)):
         raise InputError(f"{path} is not text in {', '.join(codecs)}. Name its --encoding.")
     return content.replace("\r\n", "\n").replace("\r", "\n") if "\r" in content else content

@@ -27,7 +27,11 @@ def read_excel(path: Path, options: ReadOptions) -> Table:
         sheets = {
             name: rows
             for name in ([options.table] if options.table else book.sheet_names)
-            if (rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+            if (
+                rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
+            )
         }
     tables = {}
     refusal: InputError = NoTrialsError(f"{path} has no cells.")

@@ -19,6 +19,7 @@ FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     ".mat": "matlab",
 }
+_TOTALS = {"total", "totals", "sum", "mean", "average"}
 
 
 def load(path: Path, options: ReadOptions) -> Table:
@@ -46,3 +47,11 @@ def _trim(table: Table) -> None:
         lambda name, cells: pc.equal(cells, "" if name.startswith("column_") else name),
     )
     table.drop(repeated, "repeating the column names")
+    if len(table) > 1 and table.columns:
+        first = next(iter(table.columns.values()))
+        last = first[-1].as_py()
+        if (
+            str(last).strip(" :").lower() in _TOTALS
+            and pc.index(first, last).as_py() == len(first) - 1
+        ):
+            table.drop(table.positions == table.positions[-1], "a total under the table")
