@@ -48,7 +48,9 @@ class StaticGlm(Model):
 
     def example(self, trials: pd.DataFrame) -> dict[str, float]:
         """The paper's pattern: a bias towards the context and towards the previous response."""
-        slopes = {name: _LOGITS_PER_SD / sd for name, sd in example_sigma(self, trials).items()}
+        slopes = {
+            name: round(_LOGITS_PER_SD / sd, 12) for name, sd in example_sigma(self, trials).items()
+        }
         history = {"w_previous_response": 0.3, "w_previous_stimulus": 0.0}
         return slopes | history | {"intercept": 0.0, "w_context": 0.3}
 

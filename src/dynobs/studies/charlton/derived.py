@@ -1,7 +1,7 @@
 """What follows from a fit's parameters: aligned bias, normalised bias and assumed dynamics.
 
-Each quantity is computed at the estimates. Its interval, `lower` to `upper`, comes from the
-posterior draws or bootstrap replicates, and is NaN for a fit that has neither.
+Each quantity is computed at the estimates. For one that rests on several parameters, the interval
+comes from the posterior draws or bootstrap replicates, and is NaN for a fit that has neither.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from dynobs.models.discrimination.glm import StaticGlm
 from dynobs.models.discrimination.ideal import IdealObserver
 from dynobs.models.discrimination.sdt import SignalDetection
 from dynobs.numerics import WIDTH
-from dynobs.studies.charlton.fitted import Fitted, each_subject, interval
+from dynobs.studies.charlton.fitted import Fitted, each_subject, interval, with_ends
 from dynobs.trials import session_starts
 
 _TRAJECTORIES = 400  # draws for which a learner is run over all the trials
@@ -78,13 +78,14 @@ def normalised_bias(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     found = []
     for own in each_subject(fit):
         for names, rows in own.conditions(own.sides != 0):
-            sigma, bias = (own.theta[name][own.cell(rows)] for name in ("sigma", "aligned_bias"))
-            sigma = sigma * np.nan if own.is_step(own.cell(rows)) else sigma
+            cell = own.cell(rows)
+            known = np.nan if own.is_step(cell) else 1.0
+            ratio = own.theta["aligned_bias"][cell] / own.theta["sigma"][cell]
             found.append(
                 names
-                | interval("sigma", sigma, level, "sigma_")
-                | interval("aligned_bias", bias, level, "aligned_bias_")
-                | interval("normalised_bias", bias / sigma, level)
+                | with_ends("sigma", known * own.parameter("sigma", cell, level))
+                | with_ends("aligned_bias", own.parameter("aligned_bias", cell, level))
+                | interval("normalised_bias", known * ratio, level)
             )
     return pd.DataFrame(found)
 
@@ -119,12 +120,12 @@ def assumed_dynamics(fit: Fit, level: float = 0.95) -> pd.DataFrame:
             truth, cell = task_statistics(table[rows]).iloc[0], own.cell(rows)
             if levels["hazard"]:
                 names["true_hazard"] = truth["hazard"]
-                names |= interval("hazard", own.theta["hazard"][cell], level, "hazard_")
+                names |= with_ends("hazard", own.parameter("hazard", cell, level))
             if levels["cue_concentration"]:
-                kappa = own.theta["cue_concentration"][cell]
+                kappa = own.parameter("cue_concentration", cell, level)
                 reliability = 1 / np.exp(np.outer(cosines - 1, kappa)).sum(axis=0)
                 names["true_cue_validity"] = truth["cue_validity"]
-                names |= interval("cue_reliability", reliability, level, "cue_reliability_")
+                names |= with_ends("cue_reliability", reliability)
             found += [names] * bool(levels["hazard"] or levels["cue_concentration"])
     return pd.DataFrame(found)
 

@@ -9,10 +9,9 @@ import pandas as pd
 from dynobs.errors import InputError, RowError
 from dynobs.inference import Fit, Plan, cross_validate
 from dynobs.inference.fitting import make_settings
-from dynobs.inference.subject import fit_subject
-from dynobs.inference.workers import as_finished
 from dynobs.models import Model, model
 from dynobs.studies.charlton.derived import normalised_bias
+from dynobs.studies.resuming import fit_plans
 from dynobs.trials import labels, refuse, require, subject_rows
 from dynobs.trials.contexts import context_ages
 
@@ -24,15 +23,7 @@ def fit_those_that_can(
 ) -> Fit:
     """A maximum-likelihood fit whose `notes()` name the subjects that could not be fitted."""
     plan = Plan(observer, trials, make_settings(method="ml", **settings))
-    results, failures = {}, {}
-    for task, future in as_finished(fit_subject, plan.tasks(), jobs):
-        try:
-            results[task.subject] = future.result()
-        except InputError as error:
-            failures[task.subject] = str(error)
-    if not results:
-        raise InputError(failures[next(iter(plan.rows))])
-    return plan.assemble(results, failures)
+    return fit_plans([plan], {}, jobs)[0]
 
 
 def sdt_by_condition(

@@ -46,18 +46,20 @@ class Fitted:
         if self.fit.method != "ml" or not isinstance(observer, ThresholdObserver):
             return False
         steps = observer.steps(space, self.likelihood.counts, self.values[0])
-        return self._change("sigma", cell, np.isin(space.names, list(steps))) != 0
+        marks = np.isin(space.names, list(steps))
+        with_marks, without = space.expand(np.vstack([marks, 0 * marks]))["sigma"][cell]
+        return bool(with_marks != without)
 
     def is_flat(self, cell: int) -> bool:
-        """Whether a GLM's slope lies within two SDs of 0, so that no ratio to it is bounded."""
-        sd = np.nan_to_num(self.fit.results[self.subject].parameters["sd"])
-        slope = float(self.theta["w_stimulus"][cell, 0])
-        return abs(slope) <= 2 * self._change("w_stimulus", cell, sd)
+        """Whether a GLM's slope may be 0, so that no ratio to it is bounded."""
+        _, lower, upper = self.parameter("w_stimulus", cell, 0.95)
+        return bool(lower <= 0 <= upper)
 
-    def _change(self, name: str, cell: int, step: np.ndarray) -> float:
-        """How far a step in the free values moves a parameter in this cell."""
-        moved = self.likelihood.space.expand(np.vstack([0 * step, step]))[name][cell]
-        return float(moved[1] - moved[0])
+    def parameter(self, name: str, cell: int, level: float) -> np.ndarray:
+        """A parameter's estimate and interval in a cell, as the fit's summary has them."""
+        summary = self.fit.results[self.subject].summary(level)
+        values = np.array([summary[column] for column in ("estimate", "lower", "upper")])
+        return self.likelihood.space.expand(values)[name][cell]
 
     def cell(self, rows: np.ndarray) -> int:
         return int(self.likelihood.space.cells[rows.argmax()])
@@ -84,12 +86,17 @@ def each_subject(fit: Fit) -> Iterator[Fitted]:
     return (Fitted(fit, name, trials.iloc[rows]) for name, rows in fit.rows.items())
 
 
-def interval(name: str, values: np.ndarray, level: float, prefix: str = "") -> dict[str, Any]:
-    """`values` (..., sets) as an estimate and the ends of an interval."""
+def interval(name: str, values: np.ndarray, level: float) -> dict[str, Any]:
+    """`values` (..., sets) as an estimate, and the ends of an interval if there are draws."""
     if not 0 < level < 1:
         raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
     estimate, draws = values[..., 0][()], values[..., 1:]
     ends = [estimate * np.nan] * 2
     if draws.size:
         ends = list(np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=-1))
-    return {name: estimate, f"{prefix}lower": ends[0], f"{prefix}upper": ends[1]}
+    return {name: estimate, "lower": ends[0], "upper": ends[1]}
+
+
+def with_ends(name: str, values: np.ndarray) -> dict[str, float]:
+    """An estimate and the ends of its interval, as columns of a table that has several."""
+    return dict(zip([name, f"{name}_lower", f"{name}_upper"], values, strict=True))
