@@ -175,3 +175,15 @@ def test_matlab_log_matches_the_published_table(shared_data):
     ours = read(shared_data / "logs" / "bang2017_s1.mat", options).trials[names]
     theirs = pd.read_csv(shared_data / "bang2017.csv").query("subject == 1")[names]
     np.testing.assert_allclose(ours, theirs, atol=5e-5, rtol=0)  # theirs has four decimals
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_shuffle_comes_back_in_order(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    rows = [(s, f"run-{r}", t) for s in "ab" for r in (1, 2, 10) for t in range(rng.integers(1, 6))]
+    trials = pd.DataFrame(rows, columns=["subject", "session", "trial"])
+    trials["response"] = trials.index
+    by_session = trials.sort_values(["session", "subject", "trial"])
+    for mixed in (trials.sample(frac=1, random_state=seed), by_session):
+        mixed.to_csv(tmp_path / "a.csv", index=False)
+        pd.testing.assert_frame_equal(read_trials(tmp_path / "a.csv"), trials, check_dtype=False)

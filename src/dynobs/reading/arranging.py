@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pandas as pd
 from dynobs.errors import InputError
 from dynobs.reading.file_names import short_names
 from dynobs.reading.files import natural
-from dynobs.reading.headers import MEASURES
+from dynobs.reading.headers import LABELS, MEASURES
 from dynobs.reading.table import some
 from dynobs.trials.columns import numbers, refuse
 from dynobs.trials.order import subject_rows
@@ -47,6 +48,33 @@ def part_files(trials: pd.DataFrame, file: np.ndarray, paths: Sequence[Path]) ->
 
 def row_order(trials: pd.DataFrame, file: np.ndarray, listed: Sequence[str]) -> np.ndarray:
     """Row positions in the order in which the trials happened."""
+    starts = _whole_sessions(trials, file)
+    if starts is None:
+        return _sorted(trials, file, listed)
+    # The usual case: a session's first row stands for all of its rows.
+    firsts = _sorted(trials.iloc[starts], file[starts], listed)
+    sizes = np.diff(starts, append=len(trials))[firsts]
+    return np.arange(len(trials)) + np.repeat(starts[firsts] - np.cumsum(sizes) + sizes, sizes)
+
+
+def _whole_sessions(trials: pd.DataFrame, file: np.ndarray) -> np.ndarray | None:
+    """The row on which each session starts, if each is in one piece with its trials rising."""
+    labels = trials[[name for name in LABELS if name in trials]]
+    if labels.columns.empty or labels.isna().any(axis=None):
+        return None
+    new = file[1:] != file[:-1]
+    for _, names in labels.items():
+        new |= np.asarray(names.array[1:] != names.array[:-1])
+    if (
+        "trial" in trials
+        and not (new | (np.diff(numbers(trials, "trial", missing=True)) > 0)).all()
+    ):
+        return None
+    starts = np.append(0, np.flatnonzero(new) + 1)
+    return None if labels.iloc[starts].duplicated().any() else starts
+
+
+def _sorted(trials: pd.DataFrame, file: np.ndarray, listed: Sequence[str]) -> np.ndarray:
     # Two reports on one trial share its number, and a shuffle parts them.
     paired = "report" in trials and "trial" in trials and bool(trials["trial"].notna().all())
     subjects = subject_rows(trials, strict=not paired)
@@ -74,10 +102,8 @@ def _sessions(
         return parts
     if listed:
         return [named[n] for n in sorted(named, key=lambda n: (_rank(n, listed), natural(n)))]
-    numbered = len({re.sub(r"\d+", "0", name.casefold()) for name in named}) == 1
-    if numbered and not any(map(_DAY_OR_MONTH_FIRST.search, named)):
-        decimals = all(re.fullmatch(r"-?\d+\.\d+", name) for name in named)
-        return [named[name] for name in sorted(named, key=float if decimals else natural)]
+    if (by_number := _by_number(tuple(named))) is not None:
+        return [named[name] for name in by_number]
     in_turn = all(a.max() < b.min() for a, b in pairwise(parts))
     if not (in_turn and np.ptp(file[rows]) == 0):
         raise InputError(
@@ -85,6 +111,17 @@ def _sessions(
             "List them, or a word from each, from first to last: --sessions FIRST,SECOND."
         )
     return parts
+
+
+@lru_cache(maxsize=64)  # most subjects have the same sessions
+def _by_number(names: tuple[str, ...]) -> list[str] | None:
+    """The names in order, if they differ only in numbers that sort as time does."""
+    if len({re.sub(r"\d+", "0", name.casefold()) for name in names}) > 1:
+        return None
+    if any(map(_DAY_OR_MONTH_FIRST.search, names)):
+        return None
+    decimals = all(re.fullmatch(r"-?\d+\.\d+", name) for name in names)
+    return sorted(names, key=float if decimals else natural)
 
 
 def _rank(name: str, listed: Sequence[str]) -> int:

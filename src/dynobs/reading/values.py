@@ -51,8 +51,11 @@ def rows_where_all(table: Table, test: Callable[[str, pa.Array], pa.Array]) -> n
 
 def label_text(cells: pa.Array) -> pa.Array:
     """Subjects' or sessions' names. NA is someone's initials, unless the others are numbers."""
-    names = pc.utf8_trim_whitespace(pc.cast(cells, pa.string()))
-    distinct = set(pc.unique(names).to_pylist()) - {None}
+    names = pc.cast(cells, pa.string())
+    written = pc.unique(names)
+    if not (trimmed := pc.utf8_trim_whitespace(written)).equals(written):
+        names = pc.utf8_trim_whitespace(names)
+    distinct = set(trimmed.to_pylist()) - {None}
     others = distinct - set(GAPS)
     numbered = bool(others) and all(name.isdecimal() for name in others)
     empty = (distinct - others) - (set() if numbered else {"NA"})
@@ -94,9 +97,8 @@ def _without(cells: pa.Array, flags: pa.Array) -> pa.Array:
 
 def _plain(cells: pa.Array) -> pa.Array | None:
     """The column as numbers, if it is written as a program would write it."""
-    empty = pc.equal(cells, "")
-    if pc.any(empty).as_py():
-        cells = _without(cells, empty)
+    if pc.min(pc.binary_length(cells)).as_py() == 0:
+        cells = _without(cells, pc.equal(cells, ""))
     # A cast that fails is slow, so a sample goes first.
     sample = cells.take(np.arange(0, len(cells), len(cells) // 200 + 1))
     for kind in (pa.int64(), pa.float64()):
@@ -155,7 +157,7 @@ def _parsed(cells: pa.Array, spelt: pa.Array, mark: str | None, ours: bool) -> p
             values = _plain(digits)
         elif ours:
             values = pc.if_else(pc.fill_null(numeric, False), digits, values)
-    return values.take(pc.index_in(cells, distinct))
+    return cells if values.equals(distinct) else values.take(pc.index_in(cells, distinct))
 
 
 def _zero_padded(cells: pa.Array, numbers: pa.Array) -> bool:
