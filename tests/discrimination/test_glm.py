@@ -92,6 +92,21 @@ def test_the_joint_maximum_matches_a_statsmodels_search(seed, w_dynamic):
     assert likelihood.total(values)[0] == pytest.approx(-expected, abs=1e-6)
 
 
+def test_the_higher_of_two_peaks_in_gamma_is_found():
+    table = dynobs.design("context-test", trials=1000, hazard=0.02, seed=3)
+    table = MODEL.simulate(table, MODEL.example(table) | {"w_dynamic": 0}, seed=3)
+    free = MODEL.likelihood(table)
+    counts = np.random.default_rng(3).poisson(free.counts[:, None], (len(free.counts), 200)) * 1.0
+
+    def heights(likelihood):
+        values = likelihood.observer.maximise(likelihood.space, counts)
+        return np.sum(counts * likelihood.pointwise(values), axis=0)
+
+    grid = np.geomspace(*free.space.free[-1].limits, 12)
+    fixed = [heights(MODEL.with_options(fixed={"gamma": g}).likelihood(table)) for g in grid]
+    assert (heights(free) > np.max(fixed, axis=0) - 1e-7).all()
+
+
 def test_the_short_cut_honours_fixed_tied_and_varied_weights():
     table = simulated(7)
     design, ages = literal_design(table)

@@ -5,7 +5,8 @@ the trials gives that model's quadratic approximation. The best weights for any 
 closed form, so each step searches the whole range of γ without touching the trials again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from dynobs.numerics import WIDTH
 _TOLERANCE = 1e-10  # the gain in log-likelihood that is not worth another step
 _MOST_STEPS = 200
 _GRID = 33  # values of γ, evenly spaced in the logarithm
+_RANGES = 3  # parts of the range of γ, each of which may hold a peak
+_RIVAL = 2.0  # a peak that seems to lie less than this below the best may be the higher
 _RIDGE = 1e-12  # shortens steps along flat directions, and moves no maximum
 
 
@@ -35,8 +38,25 @@ class Regression:
     def maximise(self, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
         """The maxima (blocks × WIDTH, point) for counts (blocks, patterns, 2, WIDTH)."""
         point = np.tile(start, (len(counts) * WIDTH, 1))
+        sums = self._climb(counts, point, np.arange(len(point)))
+        if not self.gamma_limits:
+            return point
+        # The quadratic is rough far from its centre, so a rival peak in γ gets a climb of its own.
+        edges = np.geomspace(*self.gamma_limits, _RANGES + 1)
+        for limits in pairwise(edges):
+            within = replace(self, gamma_limits=limits)
+            rival, gain = within._step(sums, point, np.ones(len(point)))
+            on_a_slope = np.isclose(rival[:, -1:], edges[1:-1]).any(axis=1)
+            elsewhere = (point[:, -1] < limits[0]) | (point[:, -1] > limits[1])
+            if (chosen := np.flatnonzero(elsewhere & ~on_a_slope & (gain > -_RIVAL))).size:
+                found = within._climb(counts, rival, chosen)
+                better = chosen[found[chosen, -1, 0] > sums[chosen, -1, 0]]
+                point[better], sums[better] = rival[better], found[better]
+        return point
+
+    def _climb(self, counts: np.ndarray, point: np.ndarray, active: np.ndarray) -> np.ndarray:
+        """Move the `active` rows of `point` to their peaks, and give all the rows' sums."""
         sums, reach = self._sums(counts, point), np.ones(len(point))
-        active = np.arange(len(point))
         for _ in range(_MOST_STEPS):
             trial = point.copy()
             trial[active], gain = self._step(sums[active], point[active], reach[active])
@@ -51,7 +71,7 @@ class Regression:
             moved = active[better]
             point[moved], sums[moved] = trial[moved], found[better]
             reach[active] = np.where(better, np.minimum(1, 2 * reach[active]), reach[active] / 4)
-        return point
+        return sums
 
     def _by_lag(self, point: np.ndarray) -> np.ndarray:
         return point[..., -2:-1] * rise(point[..., -1:], self.lags)
