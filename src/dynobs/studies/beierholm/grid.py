@@ -5,17 +5,18 @@ As in that figure, both learn from the dots alone. Beliefs are about θ, the dot
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from dynobs.errors import whole_number
 from dynobs.models import model
+from dynobs.models.localisation.grid import GridObserver
 from dynobs.studies.beierholm.paper import BAYESIAN
 from dynobs.trials import in_order, numbers, session_starts
 
-_POINTS = 1201
-_MARGIN = 5.0  # the grid's reach past the clouds' own log precisions
+_SPACING = 0.015  # of the grid, fine enough to draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def grid_posteriors(
     n, z = len(found.mean), (found.theta - found.mean[:, None]) / found.sd[:, None]
     return pd.DataFrame(
         {
-            "row": np.repeat(np.arange(1, n + 1), _POINTS),
+            "row": np.repeat(np.arange(1, n + 1), len(found.theta)),
             "theta": np.tile(found.theta, n),
             "sd": np.tile(np.exp(-found.theta / 2), n),
             "current_cloud": found.current.ravel(),
@@ -74,14 +75,12 @@ def _filter(trials: pd.DataFrame, params: Mapping[str, float], rows: int) -> _Be
     given = {name: params[name] for name in ("kappa", "sigma_prior") if name in params}
     unused = {"sigma_auditory": 1, "p_common": 0.5, "lapse": 0}  # they act only through a sound
     beliefs = model(BAYESIAN, buttons=[-1, 1], fixed=unused).beliefs(silent, given)
-    own = -2 * np.log(numbers(clouds, "visual_sd"))
-    theta = np.linspace(own.min() - _MARGIN, own.max() + _MARGIN, _POINTS)
-    likelihoods = _log_likelihoods(clouds, theta, given["sigma_prior"])
-    walk = np.exp(-given["kappa"] / 2 * np.subtract.outer(theta, theta) ** 2)
-    belief, exact = np.exp(-((theta - own[0]) ** 2) / 2), np.empty_like(likelihoods)
-    for row, likelihood in enumerate(likelihoods):
-        # In logs, because a cloud far out in the belief's tail would underflow the product.
-        belief = exact[row] = _density(np.log(walk @ belief + 1e-300) + likelihood, theta)
+    gridded = model("grid-learner", buttons=[-1, 1], fixed=unused, spacing=_SPACING).likelihood(
+        silent
+    )
+    space, observer = gridded.space, cast(GridObserver, gridded.observer)
+    theta, exact = observer.densities(space.expand(space.vector(given)[None]))
+    likelihoods = _likelihoods(clouds, theta, given["sigma_prior"])
     mean, sd = beliefs["theta_mean"].to_numpy(), beliefs["theta_precision"].to_numpy() ** -0.5
     return _Beliefs(clouds, theta, _density(likelihoods, theta), exact, mean, sd)
 

@@ -20,20 +20,23 @@ PRECISIONS = (
 # By the claim's first words.
 REASONS = {
     "The halves of the slow walk": OTHER_WALK,
-    "The halves of the fast walk": OTHER_WALK,
+    "The halves of the fast walk": (
+        f"{OTHER_WALK} The learner's noise-free predictions do have the interaction, so this is a "
+        "matter of power."
+    ),
     "The sequences' spectra": OTHER_WALK,
     "Responses are as predictable": (
         f"{OTHER_WALK} A walk that stays long at a low SD makes responses more predictable."
     ),
     "The asymmetry is the same": (
         "The learner's gap between the halves does vary over bins (from 0.02 to 0.11 in its "
-        "noise-free predictions), so this null result is a matter of power."
+        "noise-free predictions), so the paper's null is a matter of power."
     ),
     "The previous cloud's place": (
         "No learner has such a pull: it is a trait of people that the models leave out."
     ),
     "That pull does not follow": (
-        "Chance. The learners have no pull in any bin, by symmetry, and one run in twenty fails."
+        "Chance: by symmetry the learners have no pull in any bin. Up to one run in twenty fails."
     ),
     "The weight follows a jump": (
         "Too little power. The learner's weight steps by 0.12, and with about 15 trials a frame "

@@ -61,6 +61,7 @@ def reproduce(
     page = Page(TITLE, verdict, simulated)
     draft = Draft(page, {"claims": claims} | tables, captions.TABLES, captions.FIGURES)
     add_claims(draft.page, claims)
+    draft.page.text(f"The paper's figures come in the order {', '.join(paper.EXPERIMENTS)}.")
     sections.add_skipped(draft, found, expected=list(JUMPS))
     sections.add_sequences(draft, found)
     studies.add_sections(draft)
