@@ -80,7 +80,7 @@ def _filter(trials: pd.DataFrame, params: Mapping[str, float], rows: int) -> _Be
     )
     space, observer = gridded.space, cast(GridObserver, gridded.observer)
     theta, exact = observer.densities(space.expand(space.vector(given)[None]))
-    likelihoods = _likelihoods(clouds, theta, given["sigma_prior"])
+    likelihoods = _log_likelihoods(clouds, theta, given["sigma_prior"])
     mean, sd = beliefs["theta_mean"].to_numpy(), beliefs["theta_precision"].to_numpy() ** -0.5
     return _Beliefs(clouds, theta, _density(likelihoods, theta), exact, mean, sd)
 
