@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from dynobs.designs import design
     from dynobs.inference import Fit, cross_validate, fit, load, log_density
     from dynobs.models import model
+    from dynobs.models.own.learners import context_learner, reliability_learner
     from dynobs.reading import read_trials
+    from dynobs.studies.checking import check_model
 
 # Names resolve on first use, so that `import dynobs` loads neither pandas nor Numba.
 _HOMES = {
@@ -19,6 +21,8 @@ _HOMES = {
     "designs": ("design",),
     "inference": ("Fit", "cross_validate", "fit", "load", "log_density"),
     "models": ("model",),
+    "models.own.learners": ("context_learner", "reliability_learner"),
+    "studies.checking": ("check_model",),
     "reading": ("read_trials",),
 }
 _SUBPACKAGES = ("analysis", "report", "studies")
@@ -27,8 +31,10 @@ __all__ = [
     "Fit",
     "InputError",
     "__version__",
+    "check_model",
     "compare",
     "compare_pairs",
+    "context_learner",
     "cross_validate",
     "design",
     "fit",
@@ -37,6 +43,7 @@ __all__ = [
     "log_density",
     "model",
     "read_trials",
+    "reliability_learner",
 ]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError, unknown
-from dynobs.inference.result import Fit, SubjectFit
+from dynobs.inference.result import POPULATION, Fit, SubjectFit
 from dynobs.inference.settings import Settings
 from dynobs.inference.subject import Task, fit_subject
 from dynobs.inference.workers import Progress, as_finished, thread_count
@@ -43,18 +43,27 @@ def fit(
 
     `weights` has a value a row; 0 masks a response and keeps the row in the history. `jobs`
     threads (by default, one a core) or a Dask `client` do the work, and change no number. Other
-    keywords, such as `bootstrap` and `draws`, are the fields of `Settings`.
+    keywords, such as `hierarchical`, `bootstrap` and `draws`, are the fields of `Settings`.
     """
     plan = Plan(model, trials, make_settings(method=method, seed=seed, **settings), weights)
+    if plan.settings.hierarchical:
+        from dynobs.inference.pooled import fit_pooled  # which builds on this module
+
+        result = fit_pooled(plan, jobs, client, progress)
+    else:
+        result = _fit_separately(plan, jobs, client, progress)
+    _warn(result)
+    return result
+
+
+def _fit_separately(plan: "Plan", jobs: int | None, client: Any, progress: Progress | None) -> Fit:
     results: dict[Hashable, SubjectFit] = {}
     tasks = plan.tasks(1 if client else thread_count(jobs) // len(plan.rows))
     for task, future in as_finished(fit_subject, tasks, jobs, client):
         results[task.subject] = future.result()
         if progress:
             progress(plan.model.label, len(results), len(plan.rows))
-    result = plan.assemble(results)
-    _warn(result)
-    return result
+    return plan.assemble(results)
 
 
 def make_settings(seed: int | None = None, **given: Any) -> Settings:
@@ -129,6 +138,8 @@ def _checked_weights(weights: Any, n_rows: int) -> np.ndarray:
 
 def _warn(result: Fit) -> None:
     found = [(s, n.text) for s, own in result.results.items() for n in own.notes if n.serious]
+    if result.population:
+        found[:0] = [(POPULATION, n.text) for n in result.population.notes if n.serious]
     if found:
         more = f" See fit.notes() for {len(found) - 1} more." if len(found) > 1 else ""
         message = f"{result.label}, subject {text(found[0][0])}: {found[0][1]}{more}"

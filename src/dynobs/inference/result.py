@@ -17,6 +17,8 @@ from dynobs.inference.settings import Settings
 from dynobs.models import BUILT_IN, Likelihood, Model, model
 from dynobs.trials import subject_rows, text
 
+POPULATION = "(population)"  # stands for a subject's name in a pooled fit's notes
+
 
 class Note(NamedTuple):
     text: str
@@ -47,10 +49,10 @@ class SubjectFit:
 
     def _interval(self, level: float) -> np.ndarray:
         own, tails = self.parameters, np.array([1 - level, 1 + level]) / 2
-        limits = np.array([own["lower_limit"], own["upper_limit"]])
         found = None if self.draws is None else np.quantile(np.concatenate(self.draws), tails, 0)
         if "angle_sd" not in own:
             return np.asarray(found)
+        limits = np.array([own["lower_limit"], own["upper_limit"]])
         angles = Angles(limits[0], limits[1], np.array(own["logarithmic"], bool))
         reach = ndtri(tails[1]) * np.array(own["angle_sd"])
         wald = angles.interval(np.array(own["estimate"]), reach)
@@ -122,6 +124,31 @@ class Fit:
             for row in zip(*columns.values(), strict=True)
         ).reindex(columns=["subject", "model", *next(iter(self.results.values())).summary(level)])
 
+    def population_summary(self, level: float = 0.95) -> pd.DataFrame:
+        """A pooled fit's population means, medians and spreads, and differences between means.
+
+        `p_positive` is the posterior probability that a difference or correlation is above 0.
+        """
+        population = self._population()
+        own, positive = population.parameters, (self.population_draws() > 0).mean().to_numpy()
+        labels = {"model": self.label, "group": own["group"], "parameter": own["of"]}
+        numbers = {k: values for k, values in population.summary(level).items() if k != "parameter"}
+        table = pd.DataFrame(labels | {"quantity": own["quantity"]} | numbers)
+        signed = table["quantity"].isin(["difference", "correlation"])
+        table.insert(
+            table.columns.get_loc("r_hat"), "p_positive", np.where(signed, positive, np.nan)
+        )
+        return table if self.settings.groups else table.drop(columns="group")
+
+    def population_draws(self) -> pd.DataFrame:
+        """Draws of each row of `population_summary`, in step with every subject's `draws`."""
+        return _draws_table(self._population())
+
+    def _population(self) -> SubjectFit:
+        if self.population is None:
+            raise InputError("This fit has no population. Fit with hierarchical=True.")
+        return self.population
+
     def scores(self) -> pd.DataFrame:
         """The maximum log-likelihood and the information criteria. Lower criteria are better."""
         return self._table((subject, result.scores) for subject, result in self.results.items())
@@ -129,6 +156,7 @@ class Fit:
     def notes(self) -> pd.DataFrame:
         """What to know before trusting a subject's numbers, and which subjects failed."""
         found = [(name, note) for name, result in self.results.items() for note in result.notes]
+        found += [(POPULATION, note) for note in (self.population.notes if self.population else ())]
         found += [(name, Note(f"Not fitted. {why}")) for name, why in self.failures.items()]
         table = self._table((name, {"note": n.text, "serious": n.serious}) for name, n in found)
         return table.reindex(columns=["subject", "model", "note", "serious"]).astype(
@@ -146,13 +174,7 @@ class Fit:
 
     def draws(self, subject: Hashable | None = None) -> pd.DataFrame:
         """A subject's posterior draws or bootstrap replicates, indexed by chain and draw."""
-        result = self.results[self._find(subject)]
-        if result.draws is None:
-            raise InputError("This fit has no draws. Use method='mcmc', or ask for a bootstrap.")
-        index = pd.MultiIndex.from_product(
-            map(range, result.draws.shape[:2]), names=["chain", "draw"]
-        )
-        return pd.DataFrame(np.concatenate(result.draws), index, result.parameters["parameter"])
+        return _draws_table(self.results[self._find(subject)])
 
     def pointwise(self, subject: Hashable | None = None) -> np.ndarray:
         """Log-likelihoods (chains, draws, scored trials in order), computed now."""
@@ -214,3 +236,10 @@ class Fit:
         doubtful = self.notes().query("serious")["subject"].nunique()
         attention = f"; {doubtful} need attention, see .notes()" if doubtful else ""
         return f"<Fit of {self.label} by {self.method} to {len(self.results)} subjects{attention}>"
+
+
+def _draws_table(result: SubjectFit) -> pd.DataFrame:
+    if result.draws is None:
+        raise InputError("This fit has no draws. Use method='mcmc', or ask for a bootstrap.")
+    index = pd.MultiIndex.from_product(map(range, result.draws.shape[:2]), names=["chain", "draw"])
+    return pd.DataFrame(np.concatenate(result.draws), index, result.parameters["parameter"])

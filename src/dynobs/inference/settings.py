@@ -19,6 +19,8 @@ class Settings:
     min_ess: int = 1000
     max_r_hat: float = 1.01
     max_steps: int = 50_000  # of each chain, after which the sampler gives up
+    hierarchical: bool = False  # pool the subjects partially
+    groups: str | None = None  # a column whose groups of subjects each have their own population
 
     def __post_init__(self) -> None:
         if self.method not in ("mcmc", "ml"):
@@ -39,6 +41,12 @@ class Settings:
             raise InputError(f"max_r_hat must be above 1, not {self.max_r_hat!r}.")
         if self.bootstrap and self.method != "ml":
             raise InputError("The bootstrap goes with method ml; MCMC gives intervals by itself.")
+        if not isinstance(self.hierarchical, bool):
+            raise InputError(f"hierarchical must be True or False, not {self.hierarchical!r}.")
+        if self.hierarchical and self.method != "mcmc":
+            raise InputError("A hierarchical fit needs method mcmc.")
+        if self.groups is not None and not (self.hierarchical and isinstance(self.groups, str)):
+            raise InputError("groups is the name of one column, and goes with a hierarchical fit.")
 
     @property
     def kept(self) -> int:

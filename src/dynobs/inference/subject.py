@@ -1,7 +1,8 @@
 """Fitting one subject."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,6 +23,8 @@ from dynobs.parameters import Space
 from dynobs.streams import stream
 from dynobs.trials import text
 
+_VAGUE = 3.0  # a standard error, in prior SDs
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -40,18 +43,23 @@ class Task:
     def stream(self, purpose: str) -> np.random.Generator:
         return stream(self.settings.seed, purpose, text(self.subject))
 
-
-def fit_subject(task: Task) -> SubjectFit:
-    with ThreadPoolExecutor(task.threads) as threads:
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Put the subject and the model in front of an error that names no row."""
         try:
-            likelihood = replace(task.likelihood(), threads=threads if task.threads > 1 else None)
-            if not likelihood.scored.size:
-                raise InputError("There are no responses to fit.")
-            return (_by_ml if task.settings.method == "ml" else _by_mcmc)(task, likelihood)
+            yield
         except RowError:
             raise
         except InputError as error:
-            raise InputError(f"Subject {text(task.subject)}, {task.model.label}: {error}") from None
+            raise InputError(f"Subject {text(self.subject)}, {self.model.label}: {error}") from None
+
+
+def fit_subject(task: Task) -> SubjectFit:
+    with ThreadPoolExecutor(task.threads) as threads, task.naming_errors():
+        likelihood = replace(task.likelihood(), threads=threads if task.threads > 1 else None)
+        if not likelihood.scored.size:
+            raise InputError("There are no responses to fit.")
+        return (_by_ml if task.settings.method == "ml" else _by_mcmc)(task, likelihood)
 
 
 def _by_ml(task: Task, likelihood: Likelihood) -> SubjectFit:
@@ -71,6 +79,12 @@ def _by_ml(task: Task, likelihood: Likelihood) -> SubjectFit:
     else:
         sd = np.where(idle, np.nan, draws[0].std(axis=0, ddof=min(1, draws.shape[1] - 1)))
     columns = {"estimate": values, "sd": sd, "on_bound": on_bound, "angle_sd": angle_sd}
+    vague = (angle_sd * search.stretch > _VAGUE) & ~idle & ~on_bound
+    if vague.any():
+        doubts.append(
+            f"The data barely limit {', '.join(np.array(space.names)[vague])}: very different "
+            "values fit about as well. Read the intervals, fix a parameter, or use MCMC."
+        )
     notes = [Note(doubt) for doubt in doubts] + _limit_notes(space, values, on_bound, idle)
     return _result(task, likelihood, maximum, columns, draws, {}, notes)
 

@@ -11,11 +11,11 @@ import pandas as pd
 
 from dynobs.errors import InputError, unknown
 from dynobs.models.observer import Likelihood, Observer
+from dynobs.models.own.classes import digest_with_classes
 from dynobs.parameters import Constraints, Parameter, Space, Theta
 from dynobs.parameters.constraints import bare, look_up
 from dynobs.streams import resolve_seed, stream
 from dynobs.trials import require, subject_rows, text
-from dynobs.version import package_digest
 
 # Values by name; or a table like `fit.summary()`, with `subject`, `parameter` and `estimate`.
 Params = Mapping[str, float] | pd.DataFrame
@@ -92,7 +92,7 @@ class Model(ABC):
 
     def code_digest(self) -> str:
         """A hash that changes with any code that this model's numbers depend on."""
-        return package_digest()
+        return digest_with_classes(type(self))
 
     @property
     def label(self) -> str:

@@ -36,8 +36,8 @@ class Learner:
         constants: Iterable[str] = (),
     ) -> None:
         self.init, self.step = init, step
-        self._arguments = _argument_names(init), _argument_names(step)[1:]
-        used = list(dict.fromkeys([*self._arguments[0], *self._arguments[1]]))
+        self.arguments = argument_names(init), argument_names(step)[1:]
+        used = list(dict.fromkeys([*self.arguments[0], *self.arguments[1]]))
         self.parameters = [name for name in parameters if name in used]
         self.constants = [name for name in constants if name in used]
         self.columns = [name for name in used if name not in self.parameters + self.constants]
@@ -51,7 +51,7 @@ class Learner:
         width: int = 1,
     ) -> Callable[[Theta], np.ndarray]:
         """A function from `theta` to beliefs (rows, width, padded sets), laid out like `padded`."""
-        loop = _loop(self.init, self.step, *map(self._plan, self._arguments))
+        loop = _loop(self.init, self.step, *map(self._plan, self.arguments))
         table = np.empty((len(starts), len(self.columns)))
         for index, name in enumerate(self.columns):
             table[:, index] = columns[name]
@@ -76,16 +76,24 @@ class Learner:
         )
 
 
-def _argument_names(function: Callable[..., Any]) -> list[str]:
+def argument_names(function: Callable[..., Any]) -> list[str]:
     return list(inspect.signature(function).parameters)
+
+
+def _is_built_in(function: Callable[..., Any]) -> bool:
+    return function.__module__.startswith("dynobs.")
+
+
+@cache
+def allow_in_loops(function: Callable[..., Any]) -> None:
+    """Let compiled code call a plain function. A user's bad index raises, and reads no memory."""
+    register_jitable(error_model="numpy", boundscheck=not _is_built_in(function))(function)
 
 
 @cache
 def _loop(init: Any, step: Any, init_plan: str, step_plan: str) -> Callable[..., np.ndarray]:
-    built_in = init.__module__.startswith("dynobs.") and step.__module__.startswith("dynobs.")
-    for function in (init, step):
-        # A user's index error must raise, not read stray memory.
-        register_jitable(error_model="numpy", boundscheck=not built_in)(function)
+    allow_in_loops(init)
+    allow_in_loops(step)
 
     def loop(
         table: Any, starts: Any, cells: Any, values: Any, given: Any, n_sets: int, width: int
@@ -107,7 +115,9 @@ def _loop(init: Any, step: Any, init_plan: str, step_plan: str) -> Callable[...,
         return beliefs
 
     # Only our own source is part of the cache's key, so a user's learner is compiled afresh.
-    return kernel(loop) if built_in else numba.njit(nogil=True, error_model="numpy")(loop)
+    if _is_built_in(init) and _is_built_in(step):
+        return kernel(loop)
+    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(loop)
 
 
 @intrinsic(prefer_literal=True)

@@ -26,6 +26,13 @@ def fit_plans(
     A subject that fails goes into `Fit.failures`, and is tried again on the next call. It is an
     error only if a model fails for every subject.
     """
+    if any(plan.settings.hierarchical for plan in plans):
+        return [
+            _pooled(plan, store, jobs, client, progress)
+            if plan.settings.hierarchical
+            else fit_plans([plan], store, jobs, client, progress)[0]
+            for plan in plans
+        ]
     runs = {id(plan.model): _Run(plan, store, progress) for plan in plans}
     waiting = sum(len(run.plan.rows) - len(run.results) for run in runs.values())
     threads = 1 if client else thread_count(jobs) // max(waiting, 1)
@@ -38,6 +45,26 @@ def fit_plans(
     for task, future in as_finished(fit_subject, tasks, jobs, client):
         runs[id(task.model)].take(task, future.exception() or future.result())
     return [run.fit() for run in runs.values()]
+
+
+def _pooled(
+    plan: Plan,
+    store: MutableMapping[str, bytes],
+    jobs: int | None,
+    client: Any,
+    progress: Progress | None,
+) -> Fit:
+    """Pooled subjects depend on one another, so a fit is reused only if every part is there."""
+    keys = [json.dumps([plan.model.label, "pooled", part]) for part in range(len(plan.rows) + 1)]
+    stored = [_decode(part) for key in keys if (part := store.get(key))]
+    if len(stored) == len(keys):
+        return plan.assemble(dict(zip(plan.rows, stored[1:], strict=True)), population=stored[0])
+    from dynobs.inference.pooled import fit_pooled
+
+    fit = fit_pooled(plan, jobs, client, progress)
+    assert fit.population is not None
+    store.update(zip(keys, map(_encode, [fit.population, *fit.results.values()]), strict=True))
+    return fit
 
 
 class _Run:

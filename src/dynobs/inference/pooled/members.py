@@ -1,0 +1,75 @@
+"""Each subject's part in a pooled fit: its group, where its chains start, and its result."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dynobs.errors import InputError
+from dynobs.inference.fitting import Plan
+from dynobs.inference.mcmc import Sample, WarmUp, laplace
+from dynobs.inference.ml import Maximum, maximise
+from dynobs.inference.posterior import Posterior
+from dynobs.inference.result import Note, SubjectFit
+from dynobs.inference.subject import Task, from_sample
+from dynobs.trials import labels, refuse, require, text
+
+
+class Start(NamedTuple):
+    """What one subject's data say alone."""
+
+    maximum: Maximum
+    notes: list[Note]
+    values: np.ndarray  # (n, free), roughly from its own posterior
+    heights: np.ndarray  # their log-likelihoods
+
+
+def subjects_by_group(plan: Plan) -> dict[str, list[Hashable]]:
+    """The groups, in the order of their labels. Without a column there is one, with no name."""
+    column, groups = plan.settings.groups, {"": list(plan.rows)}
+    if column is not None:
+        require(plan.trials, [column], "Comparing groups")
+        codes, names = labels(plan.trials, column)
+        refuse(plan.trials, codes < 0, column, "stands where a group is needed")
+        groups = {name: [] for name in names}
+        for subject, rows in plan.rows.items():
+            if np.ptp(codes[rows]):
+                raise InputError(
+                    f"Subject {text(subject)} has more than one {column}, so that is a condition "
+                    f"and not a group. Vary a parameter by it: vary={{NAME: {column!r}}}."
+                )
+            groups[names[codes[rows[0]]]].append(subject)
+    for name, subjects in groups.items():
+        if len(subjects) < 2:
+            where = "the table" if column is None else f"the group {name!r}"
+            raise InputError(f"Pooling needs two or more subjects, and {where} has one.")
+    return groups
+
+
+def start(task: Task) -> Start:
+    with task.naming_errors():
+        likelihood, rng = task.likelihood(), task.stream("pooled start")
+        space = likelihood.space
+        if not likelihood.scored.size:
+            raise InputError("There are no responses to fit.")
+        if not space.names:
+            raise InputError("No parameter is free, so there is nothing to pool.")
+        notes = [Note(doubt) for doubt in likelihood.observer.objections(space, likelihood.counts)]
+        posterior = Posterior(likelihood)
+        modes = posterior.modes(task.settings.starts)
+        peaks = posterior.values(modes.points[modes.values > modes.values[0] - 20])
+        warm_up = WarmUp(posterior, laplace(modes), rng)
+        warm_up.improve(effort=1)
+        keys = warm_up.log_weights + rng.gumbel(size=len(warm_up.points))
+        count = 64 + 2 * len(space.names) ** 2
+        values = posterior.values(warm_up.points[np.argsort(-keys)[:count]])
+        return Start(maximise(likelihood, peaks), notes, values, likelihood.total(values))
+
+
+def finish(work: tuple[Task, Start, Sample]) -> SubjectFit:
+    task, alone, found = work
+    with task.naming_errors():
+        result = from_sample(task, task.likelihood(), found, alone.maximum, alone.notes)
+    priors = ["the population"] * found.draws.shape[2]
+    return replace(result, parameters=result.parameters | {"prior": priors})

@@ -1,0 +1,77 @@
+"""The population: subjects' parameters are normal on the real line, with priors on its moments.
+
+Coordinates are each parameter's own transform, scaled so that its prior is a standard normal
+(exactly so for a normal, log-normal or uniform prior). In them, the population's centre is
+N(0, 1) and its SD half-normal(1). The levels of one parameter share a correlation between
+subjects, which is uniform over its range. A *spread* vector holds log SDs and then logits of
+those correlations.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from dynobs.inference.pooled.spreads import MOST_LOGIT, Layout
+from dynobs.parameters import Parameter
+from dynobs.parameters.constraints import bare
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
+
+
+class Population:
+    def __init__(self, records: Sequence[Parameter], held: Iterable[Sequence[str]]) -> None:
+        """`held` lists the names that each subject has."""
+        self.records, self.names = records, [record.name for record in records]
+        self.size = len(records)
+        low, high = np.array([_one_sd_each_way(record) for record in records]).T
+        self._centre, self._unit = (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
+        # Levels that no subject has two of, such as those of a grouping, stay independent.
+        paired = {name for own in held for name in _repeated([bare(each) for each in own])}
+        self.families = {
+            name: [index for index, each in enumerate(self.names) if bare(each) == name]
+            for name in dict.fromkeys(map(bare, self.names))
+            if name in paired
+        }
+        self.n_spreads = self.size + len(self.families)
+        self.layout = Layout(np.full(self.size, -1), np.zeros(self.size))
+        for place, levels in enumerate(self.families.values(), self.size):
+            # With k levels, a shared correlation cannot be below −1/(k − 1).
+            self.layout.family[levels], self.layout.lowest[levels] = place, -1 / (len(levels) - 1)
+
+    def value(self, index: int, points: np.ndarray) -> np.ndarray:
+        record = self.records[index]
+        real = self._centre[index] + self._unit[index] * points
+        return np.clip(record.from_real(real)[0], *record.limits)
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        """The parameters at points (..., size)."""
+        return np.stack([self.value(i, points[..., i]) for i in range(self.size)], axis=-1)
+
+    def points(self, values: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """The reverse, for values (n, some parameters). A limit is put at a finite place."""
+        records = [self.records[index] for index in which]
+        real = [r.to_real(np.clip(v, *r.limits)) for r, v in zip(records, values.T, strict=True)]
+        return np.nan_to_num(
+            (np.transpose(real) - self._centre[which]) / self._unit[which], posinf=6, neginf=-6
+        )
+
+    def correlation(self, family: str, spreads: np.ndarray) -> np.ndarray:
+        place, lowest = (each[self.families[family][0]] for each in self.layout)
+        return lowest + (1 - lowest) * expit(np.clip(spreads[..., place], -MOST_LOGIT, MOST_LOGIT))
+
+    def moments(self, index: int, centre: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, ...]:
+        """One parameter's mean and SD over subjects, in its own units."""
+        values = self.value(index, centre[..., None] + sd[..., None] * _NODES)
+        weights = _WEIGHTS / _WEIGHTS.sum()
+        mean = values @ weights
+        return mean, np.sqrt((values - mean[..., None]) ** 2 @ weights)
+
+
+def _one_sd_each_way(record: Parameter) -> np.ndarray:
+    values = np.clip(record.prior.quantile(ndtr(np.array([-1.0, 1.0]))), *record.limits)
+    return np.nan_to_num(record.to_real(values), posinf=6, neginf=-6)
+
+
+def _repeated(names: list[str]) -> set[str]:
+    return {name for name in names if names.count(name) > 1}

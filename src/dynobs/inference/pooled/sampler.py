@@ -1,0 +1,186 @@
+"""Metropolis–Hastings on one population and its subjects, with a chain in each vector lane.
+
+A sweep has three moves, each of which leaves the true posterior unchanged:
+
+1. each subject, given the population;
+2. the population, given the subjects, which needs no likelihood;
+3. the population with its subjects' scores held (see `surrogate`). The proposal is reversible
+   under the stand-in, so it is accepted by the change in true over stand-in likelihood.
+
+The sites and step sizes adapt in a warm-up, and are frozen before any draw is kept.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from dynobs.inference.pooled.population import Population
+from dynobs.inference.pooled.spreads import Deviations, Sites, walk
+from dynobs.inference.pooled.surrogate import Conditional, fit_site, site_heights
+from dynobs.numerics import WIDTH
+
+CHAINS = WIDTH
+
+Score = Callable[[np.ndarray], np.ndarray]  # values (chains, subjects, size) → (chains, subjects)
+
+_SUBJECT_ACCEPTANCE = 0.35
+_MISFIT = 4.0  # the variance of move 3's log ratio, which its coordinates share
+_PASSES = 6  # of each walk through the spreads
+
+
+class Chains:
+    def __init__(
+        self,
+        population: Population,
+        score: Score,
+        held: Sequence[np.ndarray],
+        samples: Sequence[tuple[np.ndarray, np.ndarray]],
+        rng: np.random.Generator,
+    ) -> None:
+        """Each subject has the parameters `held`, and points with their log-likelihoods.
+
+        A level that a subject lacks is drawn like any other, with a flat likelihood.
+        """
+        self.population, self._score, self.held, self.rng = population, score, held, rng
+        size, n = population.size, len(held)
+        self.points, self.sites = (
+            np.full((CHAINS, n, size), np.nan),
+            np.zeros((n, size + 1, size + 1)),
+        )
+        for subject, (points, heights) in enumerate(samples):
+            self.points[:, subject, held[subject]] = points[rng.choice(len(points), CHAINS)]
+            self._fit_site(subject, points, heights)
+        self.centres = np.nanmedian(self.points, axis=1)
+        self.spreads = np.zeros((CHAINS, population.n_spreads))
+        self.spreads[:, :size] = np.log(np.nanstd(self.points, axis=1) + 0.05)
+        filler = self.centres[:, None] + 0.05 * rng.standard_normal(self.points.shape)
+        self.points = np.where(np.isnan(self.points), filler, self.points)
+        self.heights = self._heights(self.points)
+        self._strides = np.full(population.n_spreads, 1.0)
+        # From 0 to 1: the share of a full move that each subject, and each coordinate, takes.
+        self._reach, self._boldness = np.ones(n), np.ones(size + population.n_spreads)
+
+    def sweep(self) -> np.ndarray:
+        """Make the three moves. Returns each subject's chance of acceptance."""
+        accepted = self._move_subjects()
+        self._move_population()
+        self._move_together(np.tile(self._boldness, (CHAINS, 1)))
+        return accepted
+
+    def adapt(self, sweeps: int) -> None:
+        """Tune the steps over some sweeps, and then fit the sites to where the chains have been."""
+        count, history = len(self._boldness), []
+        for step in range(sweeps):
+            wanted = 2 * ndtr(-0.5 * math.sqrt(_MISFIT / (2 + (self._boldness < 1).sum())))
+            rate = 2 / math.sqrt(4 + step)
+            self._reach = _nudged(self._reach, rate * (self.sweep() - _SUBJECT_ACCEPTANCE))
+            # Moving one coordinate alone shows how well the sites serve it.
+            alone = np.eye(count)[(step * CHAINS + np.arange(CHAINS)) % count]
+            surplus = (self._move_together(alone * self._boldness) - wanted) @ alone
+            self._boldness = _nudged(self._boldness, rate * surplus / np.maximum(1, alone.sum(0)))
+            history.append((self.points, self.heights, self.spreads))
+        points, heights, spreads = map(np.concatenate, zip(*history[sweeps // 4 :], strict=True))
+        self._strides = 2.4 * np.maximum(spreads.std(axis=0), 0.5 / math.sqrt(len(self.held)))
+        for subject, own in enumerate(self.held):
+            self._fit_site(subject, points[:, subject, own], heights[:, subject])
+
+    def _fit_site(self, subject: int, points: np.ndarray, heights: np.ndarray) -> None:
+        places = np.r_[self.held[subject], -1]
+        self.sites[subject, places[:, None], places] = fit_site(points, heights)
+
+    def _heights(self, points: np.ndarray) -> np.ndarray:
+        return np.fmax(self._score(self.population.values(points)), -1e100)
+
+    def _misfit(self, points: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        return heights - site_heights(self.sites, points)
+
+    def _accepts(self, log_ratio: np.ndarray) -> np.ndarray:
+        return log_ratio > -self.rng.exponential(size=log_ratio.shape)
+
+    def _move_subjects(self) -> np.ndarray:
+        """An autoregressive step that is reversible under Student's t, for its heavy tails."""
+        given, size = self._given_spreads(), self.population.size
+        scores, freedom = given.scores(self.centres, self.points), 6 + 2 * size
+        length = (scores**2).sum(axis=2)
+        scale = np.sqrt((freedom + length) / self.rng.chisquare(freedom + size, length.shape))
+        scores = self._refreshed(scores, np.minimum(self._reach, 1)[:, None], scale[..., None])
+        points = given.points(self.centres, scores)
+        heights, new_length = self._heights(points), (scores**2).sum(axis=2)
+        ratio = self._misfit(points, heights) - self._misfit(self.points, self.heights)
+        ratio += 0.5 * (freedom + size) * np.log((freedom + new_length) / (freedom + length))
+        accepted = self._accepts(ratio - 0.5 * (new_length - length))
+        self.points = np.where(accepted[..., None], points, self.points)
+        self.heights = np.where(accepted, heights, self.heights)
+        return accepted.mean(axis=0)
+
+    def _refreshed(
+        self, scores: np.ndarray, share: np.ndarray, scale: np.ndarray | float = 1
+    ) -> np.ndarray:
+        return np.sqrt(1 - share**2) * scores + share * scale * self.rng.standard_normal(
+            scores.shape
+        )
+
+    def _move_population(self) -> None:
+        size, n = self.population.size, len(self.held)
+        apart = np.ascontiguousarray((self.points - self.centres[:, None]).transpose(1, 2, 0))
+        # About 2.4 SDs of a log SD, and of a correlation's logit, among n known subjects.
+        strides = np.where(np.arange(self.population.n_spreads) < size, 1.7, 4.8) / math.sqrt(n)
+        known = Deviations(apart, np.zeros((1, size, CHAINS)))
+        self.spreads, roots = self._walk(known, strides[None], _PASSES)
+        inverse = np.linalg.inv(roots)
+        precision = inverse.mT @ inverse
+        factor = np.linalg.cholesky(np.eye(size) + n * precision)
+        pull = np.linalg.solve(factor, precision @ self.points.sum(axis=1)[..., None])
+        self.centres = np.linalg.solve(factor.mT, pull + self.rng.standard_normal(pull.shape))[
+            ..., 0
+        ]
+
+    def _move_together(self, boldness: np.ndarray) -> np.ndarray:
+        """`boldness` (chains, centres and spreads) may be 0. Returns the chances of acceptance."""
+        before, boldness = self._given_spreads(), np.minimum(boldness, 1)
+        for_centres, for_spreads = np.split(boldness, [self.population.size], axis=1)
+        sites = Sites.of(self.sites)
+        spreads, roots = self._walk(sites, for_spreads * self._strides, _PASSES)
+        after = _conditional(roots, sites)
+        centres = after.centres(self._refreshed(before.centre_scores(self.centres), for_centres))
+        points = after.points(centres, before.scores(self.centres, self.points))
+        heights = self._heights(points)
+        ratio = (self._misfit(points, heights) - self._misfit(self.points, self.heights)).sum(
+            axis=1
+        )
+        accepted = self._accepts(ratio)[:, None]
+        self.spreads = np.where(accepted, spreads, self.spreads)
+        self.centres = np.where(accepted, centres, self.centres)
+        self.points = np.where(accepted[..., None], points, self.points)
+        self.heights = np.where(accepted, heights, self.heights)
+        return np.exp(np.minimum(np.fmax(ratio, -np.inf), 0))
+
+    def _walk(
+        self, known: Sites | Deviations, strides: np.ndarray, passes: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """New spreads and their roots. The steps' order is random, so the whole is reversible."""
+        order = self.rng.permutation(
+            np.arange(passes * self.spreads.shape[1]) % self.spreads.shape[1]
+        )
+        spreads, shape = self.spreads.T[None].copy(), (1, len(order), CHAINS)
+        steps = np.ascontiguousarray(strides.T[order] * self.rng.standard_normal(shape))
+        bars = -self.rng.exponential(size=shape)
+        root = walk(known, self.population.layout, spreads, order, steps, bars)
+        return spreads[0].T, root.transpose(2, 0, 1)
+
+    def _given_spreads(self) -> Conditional:
+        sites = Sites.of(self.sites)
+        return _conditional(self._walk(sites, self._strides[None], 0)[1], sites)
+
+
+def _conditional(roots: np.ndarray, sites: Sites) -> Conditional:
+    return Conditional(
+        roots, *(np.moveaxis(each, -1, 0) for each in (sites.subjects, sites.population))
+    )
+
+
+def _nudged(shares: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """A share may pass 1 a little, so that noise does not hold a full move back."""
+    return np.clip(shares * np.exp(change), 0.01, 1.5)

@@ -1,0 +1,182 @@
+"""Compiled algebra on the population's spreads, with a chain in each lane.
+
+Every matrix is an array (rows, columns, chains), and spreads are (1, spreads, chains).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynobs.numerics import WIDTH
+from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.compiling import implements, inline, kernel
+from dynobs.numerics.lanes import Lanes, maximum, minimum, spread, sqrt, where
+from dynobs.numerics.special import exp, log, log_add, logistic
+
+MOST_LOGIT = 25.0  # keeps a correlation short of its limits
+
+
+class Layout(NamedTuple):
+    """For each parameter, the place of its family's correlation among the spreads, or −1."""
+
+    family: np.ndarray
+    lowest: np.ndarray  # that correlation's lower limit
+
+
+class Deviations(NamedTuple):
+    """Subjects at known distances (subjects, size, chains) from the centre."""
+
+    apart: np.ndarray
+    scratch: np.ndarray  # (1, size, chains)
+
+
+class Sites(NamedTuple):
+    """Subjects known by their sites, and room for the factors that integrate them out."""
+
+    sites: np.ndarray  # (subjects, size + 1, size + 1)
+    subjects: np.ndarray  # (subjects, 2·size + 1, size, chains)
+    population: np.ndarray  # (size + 1, size, chains)
+    form: np.ndarray
+    pooled: np.ndarray
+
+    @classmethod
+    def of(cls, sites: np.ndarray) -> "Sites":
+        short = sites.shape[1]
+        size, long = short - 1, 2 * short - 1
+        shapes = (len(sites), long, size), (short, size), (long, long), (short, short)
+        return cls(sites, *(np.zeros((*shape, WIDTH)) for shape in shapes))
+
+
+@inline
+def _at(matrix: np.ndarray, row: int, column: int) -> Lanes:
+    return parameter(matrix, row, column, 0)
+
+
+@inline
+def _fill_root(layout: Layout, spreads: np.ndarray, root: np.ndarray) -> Lanes:
+    """The Cholesky factor of the covariance between subjects. Returns the spreads' log prior."""
+    density = spread(0.0)
+    for row, family in enumerate(layout.family):
+        sd, explained = exp(_at(spreads, 0, row)), spread(0.0)
+        if family >= 0:
+            share = logistic(maximum(-MOST_LOGIT, minimum(MOST_LOGIT, _at(spreads, 0, family))))
+            shared = layout.lowest[row] + (1.0 - layout.lowest[row]) * share
+            for column in range(row):
+                if layout.family[column] == family:
+                    loading = (shared - explained) / sqrt(1.0 - explained)
+                    keep(root, row, column, 0, sd * loading)
+                    explained += loading * loading
+        keep(root, row, row, 0, sd * sqrt(1.0 - explained))
+        density += _at(spreads, 0, row) - 0.5 * sd * sd
+    for index in range(len(root), spreads.shape[1]):
+        logit = _at(spreads, 0, index)
+        density += logit - 2.0 * log_add(logit, spread(0.0))
+    return density
+
+
+def _log_likelihood(known: Any, root: np.ndarray) -> Lanes:
+    """Of the spreads, given what is known of the subjects."""
+
+
+@implements(_log_likelihood, Deviations)
+def _given_deviations(known: Any, root: np.ndarray) -> Lanes:
+    total = spread(0.0)
+    for row in range(len(root)):
+        total -= len(known.apart) * log(_at(root, row, row))
+    for subject in range(len(known.apart)):
+        for row in range(len(root)):
+            rest = _at(known.apart, subject, row)
+            for column in range(row):
+                rest -= _at(root, row, column) * _at(known.scratch, 0, column)
+            white = rest / _at(root, row, row)
+            keep(known.scratch, 0, row, 0, white)
+            total -= 0.5 * white * white
+    return total
+
+
+@implements(_log_likelihood, Sites)
+def _given_sites(known: Any, root: np.ndarray) -> Lanes:
+    size, form, pooled, total = len(root), known.form, known.pooled, spread(0.0)
+    for row in range(size + 1):
+        for column in range(row + 1):  # the centre's prior
+            keep(pooled, row, column, 0, spread(1.0 if row == column and row < size else 0.0))
+    for subject in range(len(known.sites)):
+        _fill_form(root, known.sites[subject], form)
+        total -= _eliminate(form, size, known.subjects[subject])
+        for row in range(size + 1):
+            for column in range(row + 1):
+                summed = _at(pooled, row, column) + _at(form, size + row, size + column)
+                keep(pooled, row, column, 0, summed)
+    total -= _eliminate(pooled, size, known.population)
+    return total - 0.5 * _at(pooled, size, size)
+
+
+@inline
+def _fill_form(root: np.ndarray, site: np.ndarray, form: np.ndarray) -> None:
+    """The site and the density of a subject `centre + root @ e`, as a form in [e, centre, 1]."""
+    size = len(root)
+    for row in range(size + 1):
+        for column in range(size):
+            total = spread(0.0)
+            for k in range(column, size):
+                total += site[row, k] * _at(root, k, column)
+            keep(form, size + row, column, 0, total)
+        for column in range(row + 1):
+            keep(form, size + row, size + column, 0, spread(site[row, column]))
+    for row in range(size):
+        for column in range(row + 1):
+            total = spread(1.0 if row == column else 0.0)
+            for k in range(row, size):
+                total += _at(root, k, row) * _at(form, size + k, column)
+            keep(form, row, column, 0, total)
+
+
+@inline
+def _eliminate(form: np.ndarray, size: int, factor: np.ndarray) -> Lanes:
+    """Integrate the first `size` variables out of a quadratic form, held as a lower triangle.
+
+    These are the first steps of a Cholesky factorisation. Returns the log of its determinant.
+    """
+    volume = spread(0.0)
+    for column in range(size):
+        per_pivot = 1.0 / sqrt(_at(form, column, column))
+        volume -= log(per_pivot)
+        for row in range(column, len(form)):
+            entry = _at(form, row, column) * per_pivot
+            keep(factor, row, column, 0, entry)
+            for other in range(column + 1, row + 1):
+                keep(
+                    form, row, other, 0, _at(form, row, other) - entry * _at(factor, other, column)
+                )
+    return volume
+
+
+@kernel
+def walk(
+    known: Any,
+    layout: Layout,
+    spreads: np.ndarray,
+    order: np.ndarray,
+    steps: np.ndarray,
+    bars: np.ndarray,
+) -> np.ndarray:
+    """Metropolis steps (1, steps, chains) on the spreads in `order`, in place. Returns the root.
+
+    A step is taken if it changes the log-density by more than its bar. `Sites` are left factorised
+    at the final spreads.
+    """
+    size = len(layout.family)
+    root, height = np.zeros((size, size, WIDTH)), spread(0.0)
+    for step in range(-1, len(order) + 1):  # one loop, so that the algebra is compiled once
+        moving = 0 <= step < len(order)
+        index = order[step] if moving else 0
+        held = _at(spreads, 0, index)
+        tried = held + _at(steps, 0, step) if moving else held
+        keep(spreads, 0, index, 0, tried)
+        found = _fill_root(layout, spreads, root) + _log_likelihood(known, root)
+        if moving:
+            taken = found - height > _at(bars, 0, step)
+            keep(spreads, 0, index, 0, where(taken, tried, held))
+            found = where(taken, found, height)
+        height = found
+    return root

@@ -1,0 +1,1 @@
+"""Observers that a user writes as plain `init` and `step` functions."""

@@ -1,0 +1,139 @@
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import dynobs
+from dynobs.inference import FitWarning, Plan, Settings
+from dynobs.inference.pooled import fitting
+from dynobs.studies.resuming import fit_plans
+
+QUICK = {"hierarchical": True, "seed": 1, "draws": 200, "min_ess": 100, "max_r_hat": 1.2}
+MODEL = dynobs.model("sdt", fixed={"lapse": 0.02})
+
+
+@pytest.fixture(scope="module")
+def trials():
+    """Patients have a bias of 1.5. Noise is 20% higher at low contrast, and differs twofold."""
+    design = dynobs.design("context-test", subjects=12, trials=1500, seed=1).drop(columns="context")
+    design["group"] = np.where(design["subject"] > 6, "patient", "<control>")
+    design = design[(design["subject"] != 3) | (design["contrast"] == "high")]
+    noise = np.tile(np.geomspace(2, 5, 6), 2)
+    params = [
+        (subject, name, value)
+        for subject, sigma in enumerate(noise, 1)
+        for name, value in {
+            "bias": 1.5 * (subject > 6),
+            "sigma[high]": sigma,
+            "sigma[low]": 1.2 * sigma,
+        }.items()
+    ]
+    table = pd.DataFrame(params, columns=["subject", "parameter", "estimate"])
+    return MODEL.simulate(design, table, seed=1)
+
+
+@pytest.fixture(scope="module")
+def grouped(trials):
+    return dynobs.fit(MODEL, trials, hierarchical=True, groups="group", seed=1)
+
+
+def test_the_default_fit_converges_and_finds_the_groups_difference(grouped):
+    table = grouped.population_summary().set_index(["group", "parameter", "quantity"])
+    for each in (table, grouped.summary()):
+        assert each["r_hat"].max() <= 1.01
+        assert each["ess"].min() >= 1000
+    bias = table.loc["patient - <control>", "bias", "difference"]
+    assert 1 < bias["lower"] < 1.5 < bias["upper"] < 2
+    assert bias["p_positive"] > 0.999
+    noise = table.loc["patient - <control>", "sigma[high]", "difference"]
+    assert noise["lower"] < 0 < noise["upper"]
+    assert list(grouped.params(3)) == ["bias", "sigma[high]"]
+
+
+def test_conditions_are_compared_within_subjects(trials):
+    table = (
+        dynobs.fit(MODEL, trials, **QUICK).population_summary().set_index(["parameter", "quantity"])
+    )
+    difference = table.loc["sigma[low] - sigma[high]", "difference"]
+    assert 0 < difference["lower"] < 0.2 * 3.3 < difference["upper"]
+    assert difference["sd"] < table.loc[("sigma[low]", "mean"), "sd"]
+    assert table.loc[("sigma", "correlation"), "lower"] > 0.5
+
+
+def test_the_moments_are_in_the_parameters_own_units(grouped):
+    draws = grouped.population_draws()
+    mean, median, spread = (
+        draws[f"{each}[sigma[low] | patient]"] for each in ("mean", "median", "spread")
+    )
+    usual = spread < mean  # a log-normal's moments are tied to each other
+    assert (mean / median)[usual].tolist() == pytest.approx(
+        np.hypot(1, spread / mean)[usual].tolist()
+    )
+
+
+def test_a_saved_fit_keeps_its_population(grouped, tmp_path):
+    grouped.save(tmp_path / "fit.nc")
+    loaded = dynobs.load(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(loaded.population_summary(0.8), grouped.population_summary(0.8))
+    pd.testing.assert_frame_equal(loaded.draws(3), grouped.draws(3))
+
+
+def test_neither_threads_nor_units_change_a_result(trials, monkeypatch):
+    monkeypatch.setattr(fitting, "_WORTH_A_THREAD", 0)
+    few = trials[trials["subject"] < 5]
+    one, three = (dynobs.fit(MODEL, few, jobs=jobs, **QUICK) for jobs in (1, 3))
+    assert one.population_draws().equals(three.population_draws())
+    assert one.summary().equals(three.summary())
+    scaled = dynobs.fit(MODEL, few.assign(stimulus=1000 * few["stimulus"]), **QUICK).summary()
+    assert (
+        (scaled["estimate"] / 1000 - one.summary()["estimate"]).abs() < 0.5 * one.summary()["sd"]
+    ).all()
+
+
+def test_a_finished_fit_is_taken_from_the_store_and_a_damaged_one_is_not(trials):
+    plan, store, calls = Plan(MODEL, trials[trials["subject"] < 3], Settings(**QUICK)), {}, []
+    (first,) = fit_plans([plan], store)
+    (again,) = fit_plans([plan], store, progress=lambda *each: calls.append(each))
+    assert not calls
+    store.popitem()
+    (anew,) = fit_plans([plan], store, progress=lambda *each: calls.append(each))
+    assert calls
+    for each in (again, anew):
+        assert each.population_summary().equals(first.population_summary())
+        assert each.summary().equals(first.summary())
+
+
+def test_chains_that_cannot_pass_say_so(trials):
+    with pytest.warns(FitWarning, match=r"population.*did not converge"):
+        fit = dynobs.fit(
+            MODEL, trials[trials["subject"] < 3], hierarchical=True, max_steps=80, seed=1
+        )
+    assert not fit.scores()["converged"].any()
+
+
+def test_a_level_of_one_subject_is_noted(trials):
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        fit = dynobs.fit(MODEL, trials[trials["subject"].isin([2, 3])], **QUICK)
+    assert fit.notes()["note"].str.contains(r"One subject alone has sigma\[low\]").any()
+
+
+@pytest.mark.parametrize(
+    ("settings", "subjects", "message"),
+    [
+        ({}, [1], "two or more subjects"),
+        ({"groups": "group"}, [1, 2, 7], "group 'patient' has one"),
+        ({"groups": "contrast"}, [1, 2], "a condition and not a group"),
+        ({"groups": "grop"}, [1, 2], "needs a column 'grop'"),
+        ({"groups": "group", "hierarchical": False}, [1, 2], "goes with a hierarchical"),
+        ({"method": "ml"}, [1, 2], "needs method mcmc"),
+    ],
+)
+def test_bad_requests_are_refused(trials, settings, subjects, message):
+    with pytest.raises(dynobs.InputError, match=message):
+        dynobs.fit(MODEL, trials[trials["subject"].isin(subjects)], **QUICK | settings)
+
+
+def test_separate_fits_have_no_population(trials):
+    with pytest.raises(dynobs.InputError, match="hierarchical=True"):
+        dynobs.fit(MODEL, trials[trials["subject"] == 1], "ml").population_summary()

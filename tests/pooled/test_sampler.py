@@ -1,0 +1,95 @@
+"""The sampler against posteriors that quadrature gives exactly."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, ndtr, softmax
+
+from dynobs.inference.diagnostics import diagnose
+from dynobs.inference.pooled.population import Population
+from dynobs.inference.pooled.sampler import Chains
+from dynobs.parameters import location, probability
+
+
+def run(records, log_likelihood, held, sweeps=700):
+    """Centres, spreads and points (chains, draws, ...), from starts that know nothing."""
+    population = Population(records, [[records[i].name for i in own] for own in held])
+    rng, shape = np.random.default_rng(1), (200, len(held), len(records))
+    starts = rng.standard_normal(shape)
+    heights = log_likelihood(population.values(starts))
+    samples = [(starts[:, s, own], heights[:, s]) for s, own in enumerate(held)]
+    chains = Chains(population, log_likelihood, [np.array(own) for own in held], samples, rng)
+    for window in (20, 20, 40):
+        chains.adapt(window)
+    states = []
+    for _ in range(sweeps):
+        chains.sweep()
+        states.append((chains.centres, chains.spreads, chains.points))
+    return [np.stack(each, axis=1) for each in zip(*states, strict=True)]
+
+
+def assert_mean(draws, expected):
+    ess = diagnose(draws[..., None].astype(float)).ess[0]
+    assert ess > 700
+    assert abs(draws.mean() - expected) < 4 * draws.std() / np.sqrt(ess)
+
+
+@pytest.mark.parametrize(
+    ("hits", "tries"),
+    [
+        pytest.param([0, 0, 0, 0, 0, 0, 0, 0], 40, id="all on a bound"),
+        pytest.param([0, 0, 1, 0, 9, 0, 25, 2], 40, id="some on a bound"),
+        pytest.param([600, 610, 595, 602, 598, 590, 605, 600], 2000, id="a narrow funnel"),
+        pytest.param([0, 1, 1, 0, 1, 0, 0, 1], 1, id="barely identified"),
+    ],
+)
+def test_binomial_rates(hits, tries):
+    hits, z = np.array(hits), np.linspace(-6, 6, 241)
+    centres, spreads, points = run(
+        [probability("rate", "")],
+        lambda values: stats.binom.logpmf(hits, tries, np.clip(values[..., 0], 1e-15, 1 - 1e-15)),
+        [[0]] * len(hits),
+    )
+    narrow = tries > 100
+    centre = np.linspace(-0.7, -0.35, 71) if narrow else np.linspace(-6, 3, 91)
+    sd = (np.arange(90) + 0.5) * (0.002 if narrow else 0.05)
+    subject = centre[:, None, None] + sd[:, None] * z
+    each = np.array([stats.binom.pmf(hit, tries, ndtr(subject)) for hit in hits]) * stats.norm.pdf(
+        z
+    )
+    prior = stats.norm.pdf(centre)[:, None] * stats.halfnorm.pdf(sd)
+    mass = prior * each.sum(axis=3).prod(axis=0)
+    mass /= mass.sum()
+    first = (each[0] * subject).sum(axis=2) / np.maximum(each[0].sum(axis=2), 1e-300)
+    assert_mean(centres[..., 0], mass.sum(axis=1) @ centre)
+    assert_mean(centres[..., 0] ** 2, mass.sum(axis=1) @ centre**2)
+    assert_mean(np.exp(spreads[..., 0]), mass.sum(axis=0) @ sd)
+    assert_mean(points[:, :, 0, 0], (mass * first).sum())
+    low = np.searchsorted(mass.sum(axis=0).cumsum(), 0.15)
+    assert_mean(np.exp(spreads[..., 0]) < sd[low] + sd[0], mass[:, : low + 1].sum())
+
+
+def test_correlated_levels_when_a_subject_lacks_one():
+    rng, noise = np.random.default_rng(0), 0.3
+    seen = rng.normal(0, 0.7, (7, 1)) + rng.normal([0, 0.4, 0.1], 0.3, (7, 3))
+    seen[0, 2] = seen[1, 0] = np.nan
+    records = [location(f"shift[{level}]", "", "", 1.0) for level in "abc"]
+    centres, spreads, _ = run(
+        records,
+        lambda values: -0.5 * np.nansum(((values - seen) / noise) ** 2, axis=2),
+        [np.flatnonzero(~np.isnan(row)).tolist() for row in seen],
+    )
+    # All is normal given the spreads, so prior draws of them can be weighted exactly.
+    n, kept = 60_000, ~np.isnan(seen.ravel())
+    sd, shared = np.abs(rng.standard_normal((n, 3))), rng.uniform(-0.5, 1, (n, 1, 1))
+    between = sd[:, :, None] * (shared + (1 - shared) * np.eye(3)) * sd[:, None]
+    levels, subjects = np.tile(np.arange(3), 7)[kept], np.repeat(np.arange(7), 3)[kept]
+    covariance = between[:, levels[:, None], levels] * (subjects[:, None] == subjects)
+    covariance += (levels[:, None] == levels) + noise**2 * np.eye(kept.sum())
+    y = seen.ravel()[kept]
+    pull = np.linalg.solve(covariance, y)
+    weights = softmax(-0.5 * (pull @ y + np.linalg.slogdet(covariance)[1]))
+    difference = pull @ ((levels == 1) - 1.0 * (levels == 0))
+    assert_mean(centres[..., 1] - centres[..., 0], weights @ difference)
+    assert_mean(1.5 * expit(spreads[..., 3]) - 0.5, weights @ shared.ravel())
+    assert_mean(np.exp(spreads[..., 2]), weights @ sd[:, 2])
