@@ -12,7 +12,7 @@ from dynobs.cli import console
 from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from dynobs.reading import Reading, ReadOptions
+    from dynobs.reading import Reading
 
 Flags = TypeVar("Flags", bound=Any)
 
@@ -66,7 +66,7 @@ class Request:
         self.files = list(files) or [str(home / Path(each).expanduser()) for each in listed]
         flags = {key: value for key, value in asdict(given).items() if key != "config"}
         stored = ReadOptions.from_dict(self._stored.pop("read", {}))
-        self.options: ReadOptions = stored.merged(ReadOptions.from_strings(**flags))
+        self.options = stored.merged(ReadOptions.from_strings(**flags))
         self.record: dict[str, Any] = {}
 
     def fill(self, *groups: Flags) -> list[Flags]:

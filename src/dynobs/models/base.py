@@ -164,8 +164,9 @@ class Model(ABC):
     ) -> pd.DataFrame:
         """The trials, with a new `response`."""
         seed = resolve_seed(seed)
-        response = np.full(len(trials), np.nan)
-        for subject, rows, likelihood, values in self._each_subject(trials, params):
+        model, response = self.settled(trials), np.full(len(trials), np.nan)
+        blank = trials.drop(columns="response", errors="ignore")
+        for subject, rows, likelihood, values in model._each_subject(blank, params):
             rng = stream(seed, "simulate", text(subject))
             response[rows] = likelihood.observer.simulate(_theta(likelihood, values), rng)
         return trials.assign(response=response)

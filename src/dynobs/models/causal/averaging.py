@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynobs.models.causal.panels import SCRATCH, Conditions, density, extent, outline
+from dynobs.models.causal.panels import (
+    SCRATCH,
+    Conditions,
+    density,
+    extent,
+    furthest_stimulus,
+    outline,
+)
 from dynobs.models.causal.senses import REACH, STEEPEST, Senses, apart_mean, fused_mean, senses_of
 from dynobs.models.localisation.rule import closed_form_crossing, known_reliability
 from dynobs.numerics import WIDTH
@@ -48,10 +55,14 @@ class _Shape(NamedTuple):
 @implements(outline, Averaged)
 def _outline(source: Any, senses: Any, furthest: float) -> Any:
     other_sd = 1 / math.sqrt(senses.other)
-    # How fast a crossing moves with V: when the cues are fused, and where they come apart.
+    # How fast a crossing moves with V, in SDs: when the cues are fused, and where they come apart.
     fused, parting = math.sqrt(senses.other / senses.own), other_sd / senses.apart_sd
-    steepness = min(math.sqrt(3 + 1.2 * fused**2 + 1.2 * parting**2), STEEPEST)
-    feature = min(senses.fused_sd, senses.apart_sd)
+    # The parting is no sharper than the log-odds are steep.
+    switch = 2 + furthest * other_sd / (other_sd**2 + 1 / senses.prior)
+    steepness = min(math.sqrt(3 + 1.2 * fused**2 + 1.2 * min(parting, switch) ** 2), STEEPEST)
+    # The floor bounds the work where both noises are a vanishing share of the stimuli.
+    apart = abs(fused_mean(senses, furthest, -furthest) - apart_mean(senses, furthest))
+    feature = max(min(senses.fused_sd, senses.apart_sd), 1e-4 * apart)
     return _Shape(senses, other_sd, other_sd / steepness, feature, 0.0)
 
 
@@ -118,9 +129,10 @@ def tails(
     """
     result = np.empty((2, len(settings), len(conditions.own), len(borders)))
     tables, weights, memos = np.empty((2, SCRATCH)), np.empty((2, SCRATCH)), np.empty((2, 3))
+    furthest = furthest_stimulus(conditions)
     for index in range(len(settings)):
         senses = senses_of(settings, index)
-        fine = outline(source, senses, 0.0)
+        fine = outline(source, senses, furthest)
         coarse = _Shape(senses, fine.other_sd, _COARSE * fine.other_sd, 0.0, 0.0)
         first_level = 0 if coarse.spacing > 2 * fine.spacing else 1
         for column, border in enumerate(borders):

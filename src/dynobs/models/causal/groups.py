@@ -9,7 +9,7 @@ from scipy.special import logit, ndtr
 from dynobs.models.causal import averaging
 from dynobs.models.causal.branches import Branch
 from dynobs.models.causal.panels import Conditions, integrate
-from dynobs.models.causal.senses import FLOOR
+from dynobs.models.causal.senses import FLOOR, STEEPEST
 from dynobs.models.localisation.reports import FORCED
 from dynobs.models.localisation.rule import CERTAIN
 from dynobs.numerics.special import ROOT_TWO_PI
@@ -65,6 +65,8 @@ class Group:
             z = (reports - np.repeat(mean, np.diff(places), axis=1)) / sd
             return np.exp(-0.5 * z * z) / (sd * ROOT_TWO_PI)
         if self.strategy == "averaging":
+            # A still sharper other cue would be a spike between the grid's nodes.
+            settings[:, 1] = np.maximum(settings[:, 1], settings[:, 0] / STEEPEST)
             conditions = Conditions(self.own, self.other, places[:-1], places[1:])
             return integrate(averaging.Averaged(), settings, conditions, _NOTHING, reports)
         return np.add(

@@ -63,8 +63,6 @@ class StaticObserver(Observer):
                 response[rows] = binary(trials[rows], "response")
             elif isinstance(device, Buttons):
                 response[rows] = device.pressed(trials, own)[rows]
-            elif device:
-                device.check(trials, own)
         return response
 
     def _parts(self, rows: np.ndarray) -> Iterator[_Part]:
@@ -87,10 +85,10 @@ class StaticObserver(Observer):
             answers, lapse = self._answer[rows], theta["lapse"][group.cell]
             if isinstance(device, Pointer):
                 places = np.searchsorted(conditions, np.arange(len(group.own) + 1))
-                chance = group.densities(theta, answers, places) + FLOOR * device.guess
+                chance = group.densities(theta, answers, places) + FLOOR / np.ptp(device.places)
             else:
                 chance = _by_button(group, device, theta)[:, conditions, answers.astype(np.intp)]
-            found.append(chance.T * (1 - lapse) + lapse * device.guess)
+            found.append(chance.T * (1 - lapse) + lapse * device.guess(answers)[:, None])
         return np.log(np.concatenate(found))
 
     def probabilities(self, theta: Theta) -> np.ndarray:
@@ -106,7 +104,7 @@ class StaticObserver(Observer):
                 chance = device.binned(_by_button(group, device.fine, theta)[0], motor, lapse)
             else:
                 chance = _by_button(group, device, theta)[0]
-                chance += lapse[:, None] * (device.guess - chance)
+                chance += lapse[:, None] * (device.guess(device.places) - chance)
             result[rows[:, None], np.searchsorted(self.responses, device.places)] = chance[
                 conditions
             ]

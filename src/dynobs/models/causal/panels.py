@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from dynobs.models.causal.senses import REACH, senses_of
+from dynobs.models.causal.senses import REACH, fused_mean, senses_of
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import Lanes, load, maximum, spread, store, total
@@ -46,6 +46,14 @@ def density(shape: Any, places: Lanes, own: float, other: float, scratch: Any, m
     """The density at `places`. `memo` is NaN on a new panel, and notes what `scratch` holds."""
 
 
+@inline
+def furthest_stimulus(conditions: Conditions) -> float:
+    furthest = 0.0
+    for each in range(len(conditions.own)):
+        furthest = max(furthest, abs(conditions.own[each]), abs(conditions.other[each]))
+    return furthest
+
+
 @kernel
 def integrate(
     source: Any, settings: np.ndarray, conditions: Conditions, borders: np.ndarray, reports: Any
@@ -54,11 +62,12 @@ def integrate(
     results = np.zeros((len(settings), conditions.last.max()))
     scratch, memo, powers = np.empty(SCRATCH), np.empty(2), np.empty(WIDTH)
     windows = np.empty((_TOGETHER, 2))
-    furthest = max(np.abs(conditions.own).max(), np.abs(conditions.other).max())
+    furthest = furthest_stimulus(conditions)
     for index in range(len(settings)):
         senses, result = senses_of(settings, index), results[index]
         shape, blur = outline(source, senses, furthest), senses.motor_sd
-        width = _PANEL * shape.feature
+        largest = max(fused_mean(senses, furthest, furthest), senses.fused_sd)
+        width = max(_PANEL * shape.feature, 1e-9 * largest)  # rounding must not stall the sweep
         for base in range(0, len(conditions.own), _TOGETHER):
             count = min(_TOGETHER, len(conditions.own) - base)
             _find_windows(shape, conditions, base, count, reports, blur, windows)
@@ -128,6 +137,7 @@ def _blur(
 
     If that noise is too narrow for the panel, the panel is interpolated on shorter pieces.
     """
+    sd = max(sd, 1e-7 * (end - start))  # no narrower noise would change the result
     pieces = math.ceil((end - start) / (_PANEL * sd))
     length, reach, piece = (end - start) / pieces, REACH * sd, 0
     if pieces > 1:

@@ -38,7 +38,6 @@ class LearningObserver(Observer):
             pressed = device.pressed(trials, response)[scored]
             lower, upper = device.borders[pressed], device.borders[pressed + 1]
         else:
-            device.check(trials, response)
             lower = upper = response[scored]
         self._scheme = self._scheme_for(np.flatnonzero(scored), lower, upper, device)
 
@@ -53,7 +52,10 @@ class LearningObserver(Observer):
     def _scheme_for(
         self, rows: np.ndarray, lower: np.ndarray, upper: np.ndarray, device: Buttons | Pointer
     ) -> Any:
-        asked, strategy = responses.Asked(rows, lower, upper, device.guess), self.model.strategy
+        asked, strategy = (
+            responses.Asked(rows, lower, upper, device.guess(lower)),
+            self.model.strategy,
+        )
         if isinstance(device, Pointer) or strategy == "matching":
             averaging = strategy not in ("selection", "matching")
             return responses.Integrated(asked, averaging, strategy == "matching")

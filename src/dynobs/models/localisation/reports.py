@@ -56,9 +56,9 @@ class Buttons:
     def borders(self) -> np.ndarray:
         return np.r_[-np.inf, (self.places[1:] + self.places[:-1]) / 2, np.inf]
 
-    @property
-    def guess(self) -> float:
-        return 1 / len(self.places)
+    def guess(self, responses: np.ndarray) -> np.ndarray:
+        """The probability that a lapse gives each of these responses."""
+        return np.full(len(responses), 1 / len(self.places))
 
     def nearest(self, values: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.borders[1:-1], values)
@@ -94,9 +94,9 @@ class Pointer:
     def places(self) -> np.ndarray:
         return np.linspace(self.lower, self.upper, _PLACES)
 
-    @property
-    def guess(self) -> float:
-        return 1 / (self.upper - self.lower)
+    def guess(self, responses: np.ndarray) -> np.ndarray:
+        """The density of a lapse at each of these responses."""
+        return ((responses >= self.lower) & (responses <= self.upper)) / (self.upper - self.lower)
 
     @cached_property
     def fine(self) -> Buttons:
@@ -105,10 +105,6 @@ class Pointer:
         steps = np.arange(-margin, _FINE * (_PLACES - 1) + margin) + 0.5
         return Buttons(self.lower + step * steps)
 
-    def check(self, trials: pd.DataFrame, response: np.ndarray) -> None:
-        problem = f"lies outside response_range ({self.lower:g} to {self.upper:g})"
-        refuse(trials, (response < self.lower) | (response > self.upper), "response", problem)
-
     def binned(self, fine: np.ndarray, motor: np.ndarray, lapse: np.ndarray) -> np.ndarray:
         """From the estimate's probabilities on `fine` to the report's on `places`, by row."""
         borders = Buttons(self.places).borders
@@ -116,7 +112,7 @@ class Pointer:
         for sd in np.unique(motor):
             blur = np.diff(ndtr((borders - self.fine.places[:, None]) / sd), axis=1)
             result[motor == sd] = fine[motor == sd] @ blur
-        guessed = np.diff(np.clip(borders, self.lower, self.upper)) * self.guess
+        guessed = np.diff(np.clip(borders, self.lower, self.upper)) / (self.upper - self.lower)
         return result + lapse[:, None] * (guessed - result)
 
     def report(

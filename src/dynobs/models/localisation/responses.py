@@ -56,7 +56,7 @@ class Asked(NamedTuple):
     rows: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
-    guess: float  # a lapse's probability, or density, for any one response
+    guess: np.ndarray  # a lapse's probability, or density, of that response
 
 
 class AveragedButtons(NamedTuple):
@@ -81,6 +81,7 @@ class _Trial(NamedTuple):
     mean: Lanes
     sd: Lanes
     lapse: Lanes
+    guess: float
     motor: Lanes
 
 
@@ -109,6 +110,7 @@ def log_likelihoods(
                 parameter(ears, cell, SHRINK, first) * auditory[row] - visual[row],
                 parameter(ears, cell, NOISE, first),
                 parameter(ears, cell, LAPSE, first),
+                asked.guess[unit],
                 parameter(ears, cell, MOTOR, first),
             )
             rule = rule_at(beliefs, ears, cell, row, first)
@@ -154,7 +156,7 @@ def _score_interval(scheme: Any, rule: Any, trial: _Trial) -> Lanes:
         if math.isfinite(border):
             z = (_border_gap(scheme, rule, border, trial.sd) - trial.mean) * per_sd
             lower, upper = (lower, z) if side else (z, upper)
-    return log_normal_mass(lower, upper, 1.0 - trial.lapse, trial.lapse * scheme.asked.guess)
+    return log_normal_mass(lower, upper, 1.0 - trial.lapse, trial.lapse * trial.guess)
 
 
 @inline
@@ -187,7 +189,7 @@ def _score_integral(scheme: Any, rule: Any, trial: _Trial) -> Lanes:
             low = maximum(low, -even if piece == 0 else even if piece == 1 else low)
             high = minimum(high, even if piece == 0 else high if piece == 1 else -even)
         result = log_add(result, _log_integral(rule, trial, branch, scheme.matching, low, high))
-    guess = trial.lapse * scheme.asked.guess
+    guess = trial.lapse * trial.guess
     log_guess = where(guess > SMALLEST, log(maximum(guess, SMALLEST)), -CERTAIN)
     return log_add(result + log(maximum(1.0 - trial.lapse, SMALLEST)), log_guess)
 

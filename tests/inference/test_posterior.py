@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import dynobs
+from dynobs.inference import FitWarning
+
+
+def test_the_defaults_converge(posterior):
+    summary = posterior.summary()
+    assert summary["r_hat"].max() <= 1.01
+    assert summary["ess"].min() >= 1000
+    assert posterior.scores()["converged"].all()
+
+
+@pytest.mark.parametrize(
+    "prior", [stats.lognorm(0.3, scale=5), stats.uniform(1, 5)], ids=["log", "edge"]
+)
+def test_the_posterior_matches_a_grid(subject, prior):
+    fixed = {"lapse": 0, "p_common": 0.7, "sigma_prior": 9}
+    priors = {"sigma_auditory": prior, "gamma": "beta(2, 3)"}
+    model = dynobs.model("exponential-learner", fixed=fixed, priors=priors)
+    axes = [np.linspace(3, 9, 121)[:-1] + 0.025, np.linspace(0, 1, 101)[:-1] + 0.005]
+    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=2).reshape(-1, 2)
+    plain = dynobs.model("exponential-learner", fixed=fixed)
+    heights = dynobs.log_density(plain, subject[:150], prior=False)(grid)
+    weights = special.softmax(
+        heights + prior.logpdf(grid[:, 0]) + stats.beta.logpdf(grid[:, 1], 2, 3)
+    )
+    mean = weights @ grid
+    sd = np.sqrt(weights @ (grid - mean) ** 2)
+    draws = dynobs.fit(model, subject[:150], seed=1, min_ess=6000).draws()
+    assert (np.abs(draws.mean() - mean) < 4.5 * sd / np.sqrt(6000)).all()
+    np.testing.assert_allclose(draws.std(), sd, rtol=0.05)
+
+
+def test_it_says_when_it_cannot_converge(learner, subject):
+    with pytest.warns(FitWarning, match="did not converge in 100 steps"):
+        fit = dynobs.fit(learner, subject, seed=1, max_steps=100)
+    assert not fit.scores()["converged"].item()
+
+
+def test_a_seed_gives_the_same_draws_at_any_jobs_and_beside_any_subjects(learner, study, posterior):
+    for jobs in (1, 3):
+        alone = dynobs.fit(learner, study[study["subject"] == 2], seed=1, jobs=jobs)
+        pd.testing.assert_frame_equal(alone.draws(), posterior.draws(2), check_exact=True)
+        assert alone.scores()["waic"].item() == posterior.scores()["waic"][1]
+
+
+def test_waic_is_its_definition(posterior):
+    terms = np.concatenate(posterior.pointwise(1))
+    lppd = np.log(np.exp(terms).mean(axis=0)).sum()
+    expected = -2 * (lppd - terms.var(axis=0, ddof=1).sum())
+    assert posterior.scores()["waic"][0] == pytest.approx(expected, rel=1e-10)
+
+
+def test_loo_matches_plain_importance_sampling_where_that_is_safe(posterior):
+    terms = np.concatenate(posterior.pointwise(1))
+    found = posterior.loo().iloc[0]
+    assert found["max_pareto_k"] < 0.7
+    assert found["loo"] == pytest.approx(2 * np.log(np.exp(-terms).mean(axis=0)).sum(), abs=0.1)
+
+
+def test_both_methods_report_the_same_maximum(learner, study, posterior):
+    maximum = dynobs.fit(learner, study, "ml").scores()["log_likelihood"]
+    np.testing.assert_allclose(posterior.scores()["log_likelihood"], maximum, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["ml", "mcmc"])
+def test_radians_and_degrees_give_the_same_conclusions(learner, subject, method):
+    places = ["auditory", "visual", "visual_sd", "response"]
+    in_radians = subject.assign(**{name: np.radians(subject[name]) for name in places})
+    model = learner.with_options(buttons=np.radians([-10, -5, 0, 5, 10]))
+    degrees, radians = (
+        dynobs.fit(*each, method, seed=1) for each in [(learner, subject), (model, in_radians)]
+    )
+    factor = np.where(degrees.summary()["parameter"].str.startswith("sigma"), np.pi / 180, 1)
+    for column in ("estimate", "lower", "upper"):
+        np.testing.assert_allclose(
+            radians.summary()[column], degrees.summary()[column] * factor, rtol=1e-3
+        )
+    pd.testing.assert_frame_equal(radians.scores(), degrees.scores(), rtol=1e-4)
