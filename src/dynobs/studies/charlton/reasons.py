@@ -6,6 +6,8 @@ from dataclasses import replace
 from dynobs.studies.charlton.subject_claims import UNTESTED
 from dynobs.studies.claims import Claim
 
+_WEAK_TEST = "Twelve subjects are few for this effect: it held in {} of 20 simulated cohorts."
+
 # By words of the claim. These describe the simulations, and say nothing of a user's subjects.
 _REASONS = {
     "noise as variances": (
@@ -29,6 +31,9 @@ _REASONS = {
         "Few trials have a large S, so γ is poorly known, and the curve is not linear in it. The "
         "mean estimate is off by under 0.1°, which is small beside its spread but not nothing."
     ),
+    "gives more bias in training": _WEAK_TEST.format(13),
+    "gives more bias in the test phase": _WEAK_TEST.format(16),
+    "grows from S = 1 to S = 10": _WEAK_TEST.format(9),
     "size of the normalised bias": (
         "With our stimuli and σ = 5°, even an observer who is sure of the context has a "
         "normalised bias of only 0.52. The people's 1.08 is beyond any ideal observer here."

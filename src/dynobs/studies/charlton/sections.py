@@ -110,7 +110,6 @@ def _add_curves(draft: Draft, found: Findings) -> None:
     draft.page.section("Psychometric curves")
     draft.draw("psychometric", panels)
     draft.show("sdt_parameters", folded=len(fit.subjects) > 2)
-    draft.fit_notes("fit_notes")
 
 
 def _add_conditions(draft: Draft, found: Findings) -> None:
@@ -152,6 +151,9 @@ def _add_glm(draft: Draft, found: Findings) -> None:
 def _add_comparisons(draft: Draft, found: Findings) -> None:
     draft.page.section("Model comparison")
     draft.show("aic", "late_holdout", "sdt_variants")
+    if "fit_notes" in draft.tables:
+        draft.page.section("Notes on the fits")
+        draft.fit_notes("fit_notes")
 
 
 def by_contrast(table: pd.DataFrame, plot: Any, *arguments: Any) -> dict[str, Any]:
