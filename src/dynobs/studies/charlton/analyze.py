@@ -33,7 +33,7 @@ def analyze_contexts(
 
 
 def _conclusions(found: Findings) -> list[str]:
-    lines = []
+    lines = [found.skipped["psychometric curves"]] if "sdt" not in found.fits else []
     if "sdt_tests" in found.tables:
         tests = found.tables["sdt_tests"]
         tests = tests[tests["phase"] == TEST] if found.has_test_phase else tests
@@ -52,12 +52,12 @@ def _sentences(tests: pd.DataFrame, test: str, finding: str, quantity: str) -> l
     for _, row in tests[(tests["test"] == test) & (tests["subjects"] == ALL)].iterrows():
         place = "".join(f" at {key} {row[key]}" for key in ("contrast",) if row[key])
         place += f" in phase {row['phase']}" if row["phase"] not in ("", TEST) else ""
-        size = f"median {quantity} {row['median']:+.3g}"
+        size = f"median {quantity} is {row['median']:+.3g}"
         if row["n"] < _FEWEST_SUBJECTS:
-            lines.append(f"The {size}{place} rests on too few subjects ({row['n']}) for a test.")
+            lines.append(f"With too few subjects for a test ({row['n']}), the {size}{place}.")
         else:
             lead = finding if row["p"] < ALPHA else f"No clear sign that {finding.lower()}"
-            lines.append(f"{lead}{place} ({size}, one-sided {p_words(row['p'])}).")
+            lines.append(f"{lead}{place}: the {size}, one-sided {p_words(row['p'])}.")
     return lines
 
 

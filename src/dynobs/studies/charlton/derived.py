@@ -34,7 +34,8 @@ def derived_tables(fit: Fit, level: float = 0.95) -> dict[str, pd.DataFrame]:
     signed = "context" in trials and np.any(favoured_sides(trials))
     if signed and isinstance(model, SignalDetection) and "context" in fit.trials:
         tables["normalised_bias"] = normalised_bias(fit, level)
-        if len(fit.subjects) > 1:
+        # Pooled estimates are not independent, and have the population's table instead.
+        if len(fit.subjects) > 1 and fit.population is None:
             tables["group_bias"] = group_bias(tables["normalised_bias"])
     if signed and isinstance(model, StaticGlm | IdealObserver | PriorLearner):
         tables["aligned_bias"] = aligned_bias(fit, level)

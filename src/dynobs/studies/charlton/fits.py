@@ -123,12 +123,14 @@ def _with_fit(subjects: pd.DataFrame, fit: Fit, level: float) -> pd.DataFrame:
     notes = (
         fit.notes().query("serious").groupby("subject", sort=False)["note"].agg(" ".join).to_dict()
     )
-    table = subjects
-    for part in (fit.scores()[["subject", "n_trials"]], normalised_bias(fit, level)):
+    table, biases = subjects, normalised_bias(fit, level)
+    for part in (fit.scores()[["subject", "n_trials"]], biases):
         table = (
             table.merge(part.drop(columns="model", errors="ignore"), how="left")
             if len(part)
             else table
         )
     table = table.merge(others.filter(["subject", "bias", "lapse"]), how="left")
+    for name in set(fit.subjects) - set(biases.get("subject", ())):
+        notes[name] = "No context favours a side."
     return table.assign(note=[notes.get(name, "") for name in table["subject"]])
