@@ -78,9 +78,9 @@ def calibration(count: int, alike: bool) -> None:
 
 def gamma_errors(count: int) -> None:
     model = dynobs.model("exponential-learner")
-    for spread in (0.15, 0.6):
+    for spread, studies in ((0.15, count), (0.6, count // 4)):
         squares, covered = {False: [], True: []}, []
-        for seed in range(count):
+        for seed in range(studies):
             trials, truth = learners(model, 20, 800, spread, seed)
             for pooled, found in squares.items():
                 summary = dynobs.fit(model, trials, hierarchical=pooled, seed=seed).summary()
@@ -88,9 +88,10 @@ def gamma_errors(count: int) -> None:
                 found.append(np.mean((gamma["estimate"] - truth["gamma"]) ** 2))
             covered.extend((gamma["lower"] < truth["gamma"]) & (truth["gamma"] < gamma["upper"]))
         alone, together = (np.array(each) for each in squares.values())
+        ratio = (together.sum() / alone.sum()) ** 0.5
         print(
             f"Probit SD {spread}: RMS error {alone.mean() ** 0.5:.3f} alone and "
-            f"{together.mean() ** 0.5:.3f} pooled; ratio {(together.sum() / alone.sum()) ** 0.5:.2f}"
+            f"{together.mean() ** 0.5:.3f} pooled; ratio {ratio:.2f}"
             f" (by study {np.sqrt(together / alone).round(2)}); covered {np.mean(covered):.0%}.",
             flush=True,
         )

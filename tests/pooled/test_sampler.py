@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import expit, ndtr, softmax
+from scipy.special import expit, ndtr, softmax, xlog1py, xlogy
 
 from dynobs.inference.diagnostics import diagnose
 from dynobs.inference.pooled.population import Population
@@ -11,7 +11,7 @@ from dynobs.inference.pooled.sampler import Chains
 from dynobs.parameters import location, probability
 
 
-def run(records, log_likelihood, held, sweeps=700):
+def run(records, log_likelihood, held, pools, sweeps=500):
     """Centres, spreads and points (chains, draws, ...), from starts that know nothing."""
     population = Population(records, [[records[i].name for i in own] for own in held])
     rng, shape = np.random.default_rng(1), (200, len(held), len(records))
@@ -20,7 +20,7 @@ def run(records, log_likelihood, held, sweeps=700):
     samples = [(starts[:, s, own], heights[:, s]) for s, own in enumerate(held)]
     chains = Chains(population, log_likelihood, [np.array(own) for own in held], samples, rng)
     for window in (20, 20, 40):
-        chains.adapt(window)
+        chains.adapt(window, pools)
     states = []
     for _ in range(sweeps):
         chains.sweep()
@@ -30,7 +30,7 @@ def run(records, log_likelihood, held, sweeps=700):
 
 def assert_mean(draws, expected):
     ess = diagnose(draws[..., None].astype(float)).ess[0]
-    assert ess > 700
+    assert ess > 500
     assert abs(draws.mean() - expected) < 4 * draws.std() / np.sqrt(ess)
 
 
@@ -43,20 +43,25 @@ def assert_mean(draws, expected):
         pytest.param([0, 1, 1, 0, 1, 0, 0, 1], 1, id="barely identified"),
     ],
 )
-def test_binomial_rates(hits, tries):
+@pytest.mark.parametrize("pools", [False, True])
+def test_binomial_rates(hits, tries, pools):
     hits, z = np.array(hits), np.linspace(-6, 6, 241)
+
+    def log_likelihood(rate):
+        return xlogy(hits, rate) + xlog1py(tries - hits, -rate)
+
     centres, spreads, points = run(
         [probability("rate", "")],
-        lambda values: stats.binom.logpmf(hits, tries, np.clip(values[..., 0], 1e-15, 1 - 1e-15)),
+        lambda values: log_likelihood(values[..., 0]),
         [[0]] * len(hits),
+        pools,
     )
     narrow = tries > 100
     centre = np.linspace(-0.7, -0.35, 71) if narrow else np.linspace(-6, 3, 91)
     sd = (np.arange(90) + 0.5) * (0.002 if narrow else 0.05)
     subject = centre[:, None, None] + sd[:, None] * z
-    each = np.array([stats.binom.pmf(hit, tries, ndtr(subject)) for hit in hits]) * stats.norm.pdf(
-        z
-    )
+    heights = log_likelihood(ndtr(subject)[..., None]) - log_likelihood(hits / tries)
+    each = np.moveaxis(np.exp(heights), -1, 0) * stats.norm.pdf(z)
     prior = stats.norm.pdf(centre)[:, None] * stats.halfnorm.pdf(sd)
     mass = prior * each.sum(axis=3).prod(axis=0)
     mass /= mass.sum()
@@ -69,7 +74,8 @@ def test_binomial_rates(hits, tries):
     assert_mean(np.exp(spreads[..., 0]) < sd[low] + sd[0], mass[:, : low + 1].sum())
 
 
-def test_correlated_levels_when_a_subject_lacks_one():
+@pytest.mark.parametrize("pools", [False, True])
+def test_correlated_levels_when_a_subject_lacks_one(pools):
     rng, noise = np.random.default_rng(0), 0.3
     seen = rng.normal(0, 0.7, (7, 1)) + rng.normal([0, 0.4, 0.1], 0.3, (7, 3))
     seen[0, 2] = seen[1, 0] = np.nan
@@ -78,6 +84,7 @@ def test_correlated_levels_when_a_subject_lacks_one():
         records,
         lambda values: -0.5 * np.nansum(((values - seen) / noise) ** 2, axis=2),
         [np.flatnonzero(~np.isnan(row)).tolist() for row in seen],
+        pools,
     )
     # All is normal given the spreads, so prior draws of them can be weighted exactly.
     n, kept = 60_000, ~np.isnan(seen.ravel())

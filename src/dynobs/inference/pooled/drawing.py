@@ -11,7 +11,7 @@ from dynobs.inference.pooled.summary import GroupDraws
 from dynobs.models import Likelihood
 from dynobs.parameters import Parameter
 
-_WINDOWS = (12, 16, 24, 48)  # sweeps between fits of the sites
+_WINDOWS, _THOROUGH_WINDOWS = (12, 16, 24, 48), (48, 48, 96)  # sweeps between fits of the sites
 
 
 class Group:
@@ -41,11 +41,11 @@ class Group:
         own = [values[:, index, held] for index, held in enumerate(self.held)]
         return np.column_stack(list(self._each(Likelihood.total, self.likelihoods.values(), own)))
 
-    def warm_up(self, scale: int) -> None:
+    def warm_up(self, thorough: bool) -> None:
         """Adapt the proposals, and forget all draws. More parameters need more points."""
-        for window in _WINDOWS:
-            self.chains.adapt(window * scale * (1 + self.population.size // 10))
-        for _ in range(10 * scale):
+        for window in _THOROUGH_WINDOWS if thorough else _WINDOWS:
+            self.chains.adapt(window * (1 + self.population.size // 10), pools=thorough)
+        for _ in range(10):
             self.chains.sweep()
         self.steps, self._stride, self._states = 0, 1, list[tuple[np.ndarray, ...]]()
 

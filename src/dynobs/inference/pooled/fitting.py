@@ -26,7 +26,7 @@ from dynobs.parameters import Parameter
 from dynobs.streams import stream
 
 MOST_PARAMETERS = 40
-_PATIENCE = 12  # times the kept draws; chains that need more are tuned again, for longer
+_PATIENCE = 8  # times the kept draws; chains that would need more start again, with pools
 _WORTH_A_THREAD = 500  # units of a likelihood, below which threads only queue for the GIL
 
 
@@ -91,9 +91,9 @@ def _draw(groups: Mapping[str, Group], settings: Settings, report: Any) -> _Draw
     kept, most = (
         max(10, n * separate.CHAINS // CHAINS) for n in (settings.kept, settings.max_steps)
     )
-    for scale, patience in ((1, min(most, _PATIENCE * kept)), (5, most)):
+    for thorough in (False, True):
         for group in groups.values():
-            group.warm_up(scale)
+            group.warm_up(thorough)
         steps, wanted = 0, kept
         while steps < wanted:
             for step in range(steps, wanted):
@@ -104,7 +104,7 @@ def _draw(groups: Mapping[str, Group], settings: Settings, report: Any) -> _Draw
             drawn, shortfall = _diagnosed(groups, settings, kept, steps, steps == most)
             if shortfall <= 1 or steps == most:
                 return drawn
-            if patience == most or steps * shortfall < 2 * patience:
+            if thorough or steps * shortfall < _PATIENCE * kept:
                 wanted = min(most, math.ceil(steps * np.clip(shortfall, 1.2, 2)))
     raise AssertionError("the last attempt runs to the end")
 

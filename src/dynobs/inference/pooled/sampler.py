@@ -3,7 +3,9 @@
 A sweep has three moves, each of which leaves the true posterior unchanged:
 
 1. each subject, given the population;
-2. the population, given the subjects, which needs no likelihood;
+2. the population, given the subjects, which needs no likelihood. Where that mixes slowly, each
+   subject is summed over a pool of fresh candidates, itself among them, and then drawn from it
+   (Neal 2011, ensemble MCMC);
 3. the population with its subjects' scores held (see `surrogate`). The proposal is reversible
    under the stand-in, so it is accepted by the change in true over stand-in likelihood.
 
@@ -17,17 +19,20 @@ import numpy as np
 from scipy.special import ndtr
 
 from dynobs.inference.pooled.population import Population
-from dynobs.inference.pooled.spreads import Deviations, Sites, walk
+from dynobs.inference.pooled.spreads import Pools, Sites, walk
 from dynobs.inference.pooled.surrogate import Conditional, fit_site, site_heights
+from dynobs.inference.proposal import Mixture, refit
 from dynobs.numerics import WIDTH
 
 CHAINS = WIDTH
 
-Score = Callable[[np.ndarray], np.ndarray]  # values (chains, subjects, size) → (chains, subjects)
+Score = Callable[[np.ndarray], np.ndarray]  # values (sets, subjects, size) → (sets, subjects)
 
 _SUBJECT_ACCEPTANCE = 0.35
 _MISFIT = 4.0  # the variance of move 3's log ratio, which its coordinates share
 _PASSES = 6  # of each walk through the spreads
+
+_FRESH = 15  # candidates for each subject and chain
 
 
 class Chains:
@@ -45,10 +50,9 @@ class Chains:
         """
         self.population, self._score, self.held, self.rng = population, score, held, rng
         size, n = population.size, len(held)
-        self.points, self.sites = (
-            np.full((CHAINS, n, size), np.nan),
-            np.zeros((n, size + 1, size + 1)),
-        )
+        self.points = np.full((CHAINS, n, size), np.nan)
+        self.sites = np.zeros((n, size + 1, size + 1))
+        self._alone, self._mixtures = [points for points, _ in samples], list[Mixture]()
         for subject, (points, heights) in enumerate(samples):
             self.points[:, subject, held[subject]] = points[rng.choice(len(points), CHAINS)]
             self._fit_site(subject, points, heights)
@@ -58,7 +62,7 @@ class Chains:
         filler = self.centres[:, None] + 0.05 * rng.standard_normal(self.points.shape)
         self.points = np.where(np.isnan(self.points), filler, self.points)
         self.heights = self._heights(self.points)
-        self._strides = np.full(population.n_spreads, 1.0)
+        self._set_strides(self._state())
         # From 0 to 1: the share of a full move that each subject, and each coordinate, takes.
         self._reach, self._boldness = np.ones(n), np.ones(size + population.n_spreads)
 
@@ -69,8 +73,11 @@ class Chains:
         self._move_together(np.tile(self._boldness, (CHAINS, 1)))
         return accepted
 
-    def adapt(self, sweeps: int) -> None:
-        """Tune the steps over some sweeps, and then fit the sites to where the chains have been."""
+    def adapt(self, sweeps: int, pools: bool = False) -> None:
+        """Tune the steps over some sweeps, and then fit the sites to where the chains have been.
+
+        With `pools`, the mixtures that candidates come from are fitted there too.
+        """
         count, history = len(self._boldness), []
         for step in range(sweeps):
             wanted = 2 * ndtr(-0.5 * math.sqrt(_MISFIT / (2 + (self._boldness < 1).sum())))
@@ -80,11 +87,33 @@ class Chains:
             alone = np.eye(count)[(step * CHAINS + np.arange(CHAINS)) % count]
             surplus = (self._move_together(alone * self._boldness) - wanted) @ alone
             self._boldness = _nudged(self._boldness, rate * surplus / np.maximum(1, alone.sum(0)))
-            history.append((self.points, self.heights, self.spreads))
-        points, heights, spreads = map(np.concatenate, zip(*history[sweeps // 4 :], strict=True))
-        self._strides = 2.4 * np.maximum(spreads.std(axis=0), 0.5 / math.sqrt(len(self.held)))
+            history.append((self.points, self.heights, self._state()))
+        points, heights, states = map(np.concatenate, zip(*history[sweeps // 4 :], strict=True))
+        self._set_strides(states)
         for subject, own in enumerate(self.held):
             self._fit_site(subject, points[:, subject, own], heights[:, subject])
+        visited = (points[:, subject, own] for subject, own in enumerate(self.held))
+        self._mixtures = list(map(self._mixture, visited, self._alone)) if pools else []
+
+    def _state(self) -> np.ndarray:
+        return np.hstack([self.spreads, self.centres])
+
+    def _set_strides(self, states: np.ndarray) -> None:
+        """2.4 SDs of each coordinate: if the subjects were known, and as the chains found it."""
+        size, families = self.population.size, len(self.population.families)
+        usual = np.exp(np.median(states[:, :size], axis=0))
+        known = np.r_[[0.5**0.5] * size, [2.0] * families, usual] / math.sqrt(len(self.held))
+        self._short, self._long = 2.4 * known, 2.4 * np.maximum(states.std(axis=0), known)
+
+    def _mixture(self, visited: np.ndarray, alone: np.ndarray) -> Mixture:
+        """A tenth of its mass follows the subject's own data, which may know of another mode."""
+        points = np.vstack([visited, alone])
+        shares = np.repeat([0.9 / len(visited), 0.1 / len(alone)], [len(visited), len(alone)])
+        scale = np.cov(points.T) + 1e-10 * np.eye(points.shape[1])
+        mixture = Mixture(np.ones(1), points.mean(axis=0)[None], scale[None])
+        for _ in range(3):
+            mixture = refit(mixture, points, np.log(shares), self.rng)
+        return mixture.guarded()
 
     def _fit_site(self, subject: int, points: np.ndarray, heights: np.ndarray) -> None:
         places = np.r_[self.held[subject], -1]
@@ -93,8 +122,9 @@ class Chains:
     def _heights(self, points: np.ndarray) -> np.ndarray:
         return np.fmax(self._score(self.population.values(points)), -1e100)
 
-    def _misfit(self, points: np.ndarray, heights: np.ndarray) -> np.ndarray:
-        return heights - site_heights(self.sites, points)
+    def _change_of_misfit(self, points: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        promised = site_heights(self.sites, points) - site_heights(self.sites, self.points)
+        return heights - self.heights - promised
 
     def _accepts(self, log_ratio: np.ndarray) -> np.ndarray:
         return log_ratio > -self.rng.exponential(size=log_ratio.shape)
@@ -108,7 +138,7 @@ class Chains:
         scores = self._refreshed(scores, np.minimum(self._reach, 1)[:, None], scale[..., None])
         points = given.points(self.centres, scores)
         heights, new_length = self._heights(points), (scores**2).sum(axis=2)
-        ratio = self._misfit(points, heights) - self._misfit(self.points, self.heights)
+        ratio = self._change_of_misfit(points, heights)
         ratio += 0.5 * (freedom + size) * np.log((freedom + new_length) / (freedom + length))
         accepted = self._accepts(ratio - 0.5 * (new_length - length))
         self.points = np.where(accepted[..., None], points, self.points)
@@ -118,38 +148,50 @@ class Chains:
     def _refreshed(
         self, scores: np.ndarray, share: np.ndarray, scale: np.ndarray | float = 1
     ) -> np.ndarray:
-        return np.sqrt(1 - share**2) * scores + share * scale * self.rng.standard_normal(
-            scores.shape
-        )
+        noise = self.rng.standard_normal(scores.shape)
+        return np.sqrt(1 - share**2) * scores + share * scale * noise
 
     def _move_population(self) -> None:
-        size, n = self.population.size, len(self.held)
-        apart = np.ascontiguousarray((self.points - self.centres[:, None]).transpose(1, 2, 0))
-        # About 2.4 SDs of a log SD, and of a correlation's logit, among n known subjects.
-        strides = np.where(np.arange(self.population.n_spreads) < size, 1.7, 4.8) / math.sqrt(n)
-        known = Deviations(apart, np.zeros((1, size, CHAINS)))
-        self.spreads, roots = self._walk(known, strides[None], _PASSES)
-        inverse = np.linalg.inv(roots)
-        precision = inverse.mT @ inverse
-        factor = np.linalg.cholesky(np.eye(size) + n * precision)
-        pull = np.linalg.solve(factor, precision @ self.points.sum(axis=1)[..., None])
-        self.centres = np.linalg.solve(factor.mT, pull + self.rng.standard_normal(pull.shape))[
-            ..., 0
-        ]
+        points, heights, log_weights = self._candidates()
+        by_lane = (
+            np.ascontiguousarray(np.moveaxis(a, (2, 1), (0, -1))) for a in (points, log_weights)
+        )
+        room = (
+            np.empty((len(self.held), len(points), CHAINS)),
+            np.empty((2, points.shape[3], CHAINS)),
+        )
+        pools = Pools(*by_lane, *room)
+        strides = self._short * (self._long / self._short) ** self.rng.random((CHAINS, 1)) ** 2
+        self.spreads, self.centres, _ = self._walk(pools, strides, _PASSES)
+        chosen = (pools.log_chances + self.rng.gumbel(size=pools.log_chances.shape)).argmax(axis=1)
+        where = chosen.T, np.arange(CHAINS)[:, None], np.arange(len(self.held))
+        self.points, self.heights = points[where], heights[where]
+
+    def _candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Points (candidates, chains, subjects, size), their log-likelihoods and log weights."""
+        if not self._mixtures:
+            return self.points[None], self.heights[None], np.zeros((1, *self.heights.shape))
+        points, densities = np.tile(self.points, (1 + _FRESH, 1, 1)), []
+        for subject, (own, mixture) in enumerate(zip(self.held, self._mixtures, strict=True)):
+            points[CHAINS:, subject, own] = mixture.draw(_FRESH * CHAINS, self.rng)
+            densities.append(mixture.log_density(points[:, subject, own]))
+        heights = np.vstack([self.heights, self._heights(points[CHAINS:])])
+        found = points, heights, heights - np.transpose(densities)
+        return tuple(each.reshape(-1, CHAINS, *each.shape[1:]) for each in found)  # type: ignore[return-value]
 
     def _move_together(self, boldness: np.ndarray) -> np.ndarray:
         """`boldness` (chains, centres and spreads) may be 0. Returns the chances of acceptance."""
         before, boldness = self._given_spreads(), np.minimum(boldness, 1)
         for_centres, for_spreads = np.split(boldness, [self.population.size], axis=1)
         sites = Sites.of(self.sites)
-        spreads, roots = self._walk(sites, for_spreads * self._strides, _PASSES)
+        spreads, _, roots = self._walk(
+            sites, for_spreads * self._long[: for_spreads.shape[1]], _PASSES
+        )
         after = _conditional(roots, sites)
         centres = after.centres(self._refreshed(before.centre_scores(self.centres), for_centres))
         points = after.points(centres, before.scores(self.centres, self.points))
         heights = self._heights(points)
-        ratio = (self._misfit(points, heights) - self._misfit(self.points, self.heights)).sum(
-            axis=1
-        )
+        ratio = self._change_of_misfit(points, heights).sum(axis=1)
         accepted = self._accepts(ratio)[:, None]
         self.spreads = np.where(accepted, spreads, self.spreads)
         self.centres = np.where(accepted, centres, self.centres)
@@ -157,22 +199,21 @@ class Chains:
         self.heights = np.where(accepted, heights, self.heights)
         return np.exp(np.minimum(np.fmax(ratio, -np.inf), 0))
 
-    def _walk(
-        self, known: Sites | Deviations, strides: np.ndarray, passes: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """New spreads and their roots. The steps' order is random, so the whole is reversible."""
-        order = self.rng.permutation(
-            np.arange(passes * self.spreads.shape[1]) % self.spreads.shape[1]
-        )
-        spreads, shape = self.spreads.T[None].copy(), (1, len(order), CHAINS)
+    def _walk(self, known: Sites | Pools, strides: np.ndarray, passes: int) -> list[np.ndarray]:
+        """The spreads, centres and roots after steps on each coordinate that has a stride.
+
+        The steps' order is random, so the whole is reversible.
+        """
+        order = self.rng.permutation(np.repeat(np.arange(strides.shape[1]), passes))
+        state, shape = self._state().T[None].copy(), (1, len(order), CHAINS)
         steps = np.ascontiguousarray(strides.T[order] * self.rng.standard_normal(shape))
         bars = -self.rng.exponential(size=shape)
-        root = walk(known, self.population.layout, spreads, order, steps, bars)
-        return spreads[0].T, root.transpose(2, 0, 1)
+        root = walk(known, self.population.layout, state, order, steps, bars)
+        return [*np.split(state[0].T, [self.population.n_spreads], axis=1), root.transpose(2, 0, 1)]
 
     def _given_spreads(self) -> Conditional:
         sites = Sites.of(self.sites)
-        return _conditional(self._walk(sites, self._strides[None], 0)[1], sites)
+        return _conditional(self._walk(sites, np.empty((CHAINS, 0)), 0)[2], sites)
 
 
 def _conditional(roots: np.ndarray, sites: Sites) -> Conditional:

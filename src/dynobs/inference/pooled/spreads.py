@@ -1,6 +1,7 @@
-"""Compiled algebra on the population's spreads, with a chain in each lane.
+"""A compiled random walk on the population, with a chain in each lane.
 
-Every matrix is an array (rows, columns, chains), and spreads are (1, spreads, chains).
+Every matrix is an array (rows, columns, chains), and a *state* (1, spreads and centres, chains)
+holds the spreads and then the centres.
 """
 
 from typing import Any, NamedTuple
@@ -23,11 +24,13 @@ class Layout(NamedTuple):
     lowest: np.ndarray  # that correlation's lower limit
 
 
-class Deviations(NamedTuple):
-    """Subjects at known distances (subjects, size, chains) from the centre."""
+class Pools(NamedTuple):
+    """Each subject is one of some weighted candidates."""
 
-    apart: np.ndarray
-    scratch: np.ndarray  # (1, size, chains)
+    points: np.ndarray  # (subjects, candidates, size, chains)
+    log_weights: np.ndarray  # (subjects, candidates, chains)
+    log_chances: np.ndarray  # room for the weights times the population's density
+    scratch: np.ndarray  # (2, size, chains)
 
 
 class Sites(NamedTuple):
@@ -53,13 +56,13 @@ def _at(matrix: np.ndarray, row: int, column: int) -> Lanes:
 
 
 @inline
-def _fill_root(layout: Layout, spreads: np.ndarray, root: np.ndarray) -> Lanes:
+def _fill_root(layout: Layout, state: np.ndarray, root: np.ndarray) -> Lanes:
     """The Cholesky factor of the covariance between subjects. Returns the spreads' log prior."""
     density = spread(0.0)
     for row, family in enumerate(layout.family):
-        sd, explained = exp(_at(spreads, 0, row)), spread(0.0)
+        sd, explained = exp(_at(state, 0, row)), spread(0.0)
         if family >= 0:
-            share = logistic(maximum(-MOST_LOGIT, minimum(MOST_LOGIT, _at(spreads, 0, family))))
+            share = logistic(maximum(-MOST_LOGIT, minimum(MOST_LOGIT, _at(state, 0, family))))
             shared = layout.lowest[row] + (1.0 - layout.lowest[row]) * share
             for column in range(row):
                 if layout.family[column] == family:
@@ -67,35 +70,46 @@ def _fill_root(layout: Layout, spreads: np.ndarray, root: np.ndarray) -> Lanes:
                     keep(root, row, column, 0, sd * loading)
                     explained += loading * loading
         keep(root, row, row, 0, sd * sqrt(1.0 - explained))
-        density += _at(spreads, 0, row) - 0.5 * sd * sd
-    for index in range(len(root), spreads.shape[1]):
-        logit = _at(spreads, 0, index)
+        density += _at(state, 0, row) - 0.5 * sd * sd
+    for index in range(len(root), state.shape[1] - len(root)):
+        logit = _at(state, 0, index)
         density += logit - 2.0 * log_add(logit, spread(0.0))
     return density
 
 
-def _log_likelihood(known: Any, root: np.ndarray) -> Lanes:
-    """Of the spreads, given what is known of the subjects."""
+def _log_likelihood(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
+    """Given what is known of the subjects, with the centres' prior."""
 
 
-@implements(_log_likelihood, Deviations)
-def _given_deviations(known: Any, root: np.ndarray) -> Lanes:
-    total = spread(0.0)
+@implements(_log_likelihood, Pools)
+def _given_pools(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
+    first, total = state.shape[1] - len(root), spread(0.0)
     for row in range(len(root)):
-        total -= len(known.apart) * log(_at(root, row, row))
-    for subject in range(len(known.apart)):
-        for row in range(len(root)):
-            rest = _at(known.apart, subject, row)
-            for column in range(row):
-                rest -= _at(root, row, column) * _at(known.scratch, 0, column)
-            white = rest / _at(root, row, row)
-            keep(known.scratch, 0, row, 0, white)
-            total -= 0.5 * white * white
+        keep(known.scratch, 1, row, 0, 1.0 / _at(root, row, row))
+        centre = _at(state, 0, first + row)
+        total -= len(known.points) * log(_at(root, row, row)) + 0.5 * centre * centre
+    for subject in range(len(known.points)):
+        points, top, mass = known.points[subject], spread(-1e300), spread(0.0)
+        for candidate in range(len(points)):
+            height = _at(known.log_weights, subject, candidate)
+            for row in range(len(root)):
+                rest = _at(points, candidate, row) - _at(state, 0, first + row)
+                for column in range(row):
+                    rest -= _at(root, row, column) * _at(known.scratch, 0, column)
+                white = rest * _at(known.scratch, 1, row)
+                keep(known.scratch, 0, row, 0, white)
+                height -= 0.5 * white * white
+            keep(known.log_chances, subject, candidate, 0, height)
+            top = maximum(top, height)
+        for candidate in range(len(points)):
+            mass += exp(_at(known.log_chances, subject, candidate) - top)
+        total += top + log(mass)
     return total
 
 
 @implements(_log_likelihood, Sites)
-def _given_sites(known: Any, root: np.ndarray) -> Lanes:
+def _given_sites(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
+    """The centres are integrated out."""
     size, form, pooled, total = len(root), known.form, known.pooled, spread(0.0)
     for row in range(size + 1):
         for column in range(row + 1):  # the centre's prior
@@ -155,28 +169,28 @@ def _eliminate(form: np.ndarray, size: int, factor: np.ndarray) -> Lanes:
 def walk(
     known: Any,
     layout: Layout,
-    spreads: np.ndarray,
+    state: np.ndarray,
     order: np.ndarray,
     steps: np.ndarray,
     bars: np.ndarray,
 ) -> np.ndarray:
-    """Metropolis steps (1, steps, chains) on the spreads in `order`, in place. Returns the root.
+    """Metropolis steps (1, steps, chains) on the coordinates in `order`, in place. Returns the root.
 
-    A step is taken if it changes the log-density by more than its bar. `Sites` are left factorised
-    at the final spreads.
+    A step is taken if it changes the log-density by more than its bar. The room in `known` is left
+    filled for the final state.
     """
     size = len(layout.family)
     root, height = np.zeros((size, size, WIDTH)), spread(0.0)
     for step in range(-1, len(order) + 1):  # one loop, so that the algebra is compiled once
         moving = 0 <= step < len(order)
         index = order[step] if moving else 0
-        held = _at(spreads, 0, index)
+        held = _at(state, 0, index)
         tried = held + _at(steps, 0, step) if moving else held
-        keep(spreads, 0, index, 0, tried)
-        found = _fill_root(layout, spreads, root) + _log_likelihood(known, root)
+        keep(state, 0, index, 0, tried)
+        found = _fill_root(layout, state, root) + _log_likelihood(known, root, state)
         if moving:
             taken = found - height > _at(bars, 0, step)
-            keep(spreads, 0, index, 0, where(taken, tried, held))
+            keep(state, 0, index, 0, where(taken, tried, held))
             found = where(taken, found, height)
         height = found
     return root
