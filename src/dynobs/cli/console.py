@@ -1,8 +1,10 @@
 """What the terminal shows: messages, tables and progress. Users' text is never read as markup."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -74,6 +76,10 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
             tasks[label] = shown.add_task(_printable(label))
         shown.update(tasks[label], completed=done, total=total)
 
-    message = "Compiling for this processor. The built-in models need it only once."
-    with shown, announcing(lambda: shown.console.print(message)):
+    with shown, announcing(_announce_compiling):
         yield update
+
+
+@cache
+def _announce_compiling() -> None:
+    print("Compiling for this processor. The built-in models need it only once.", file=sys.stderr)

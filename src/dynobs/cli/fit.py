@@ -163,13 +163,10 @@ def _results(
 def _close(results: "Results") -> None:
     """The closing tables."""
     tables = results.tables
-    parameters = tables["parameters"]
-    if parameters["subject"].nunique() == 1:
-        console.show("Parameters", parameters.drop(columns="subject"))
-    elif len(parameters):
-        estimates = parameters.groupby(["model", "parameter"], sort=False)["estimate"]
-        spread = estimates.agg(median="median", lowest="min", highest="max", subjects="size")
-        console.show("Estimates over subjects", spread.reset_index())
+    if "group" in tables:
+        console.show("Estimates over subjects", tables["group"].drop(columns=["mean", "sem"]))
+    else:
+        console.show("Parameters", tables["parameters"].drop(columns="subject"))
     if "population" in tables:
         console.show("Population", tables["population"])
     if "comparison" in tables:

@@ -165,6 +165,10 @@ class Fit:
 
     def loo(self) -> pd.DataFrame:
         """PSIS leave-one-out on the deviance scale, with its Pareto diagnostics."""
+        return self._left_out.copy()
+
+    @cached_property
+    def _left_out(self) -> pd.DataFrame:
         return self._table((subject, self._loo(subject)) for subject in self.results)
 
     def params(self, subject: Hashable | None = None) -> dict[str, float]:
@@ -188,14 +192,14 @@ class Fit:
 
     def predict(self) -> pd.DataFrame:
         """Each trial's probabilities at its subject's estimates."""
-        return self.model.predict(self._trials, self._estimates())
+        return self.model.predict(self._trials, self.estimates())
 
     def beliefs(self) -> pd.DataFrame:
-        return self.model.beliefs(self._trials, self._estimates())
+        return self.model.beliefs(self._trials, self.estimates())
 
     def log_likelihood(self) -> np.ndarray:
         """Each row's log-likelihood at its subject's estimates, masked rows included."""
-        return self.model.log_likelihood(self._trials, self._estimates())
+        return self.model.log_likelihood(self._trials, self.estimates())
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a netCDF file that `dynobs.load` and ArviZ open."""
@@ -203,7 +207,8 @@ class Fit:
 
         save(self, path, overwrite)
 
-    def _estimates(self) -> pd.DataFrame:
+    def estimates(self) -> pd.DataFrame:
+        """Every subject's estimates, as a table that a model takes for `params`."""
         rows = [(name, *each) for name in self.results for each in self.params(name).items()]
         return pd.DataFrame(rows, columns=["subject", "parameter", "estimate"])
 

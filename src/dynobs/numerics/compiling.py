@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -63,12 +62,11 @@ def implements(generic: Callable[..., Any], kind: type) -> Callable[[Function], 
 
 @contextmanager
 def announcing(announce: Callable[[], Any]) -> Iterator[None]:
-    """Call `announce` when the block first compiles something that was not in the cache."""
-    once = cache(announce)
+    """Call `announce` whenever the block compiles something that was not in the cache."""
 
     class Listener(event.Listener):
         def on_start(self, _: Any) -> None:
-            once()
+            announce()
 
         def on_end(self, _: Any) -> None:
             """Nothing to say."""

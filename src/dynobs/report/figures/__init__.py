@@ -16,6 +16,13 @@ from dynobs.report.figures.contexts import (
     plot_trial_counts,
 )
 from dynobs.report.figures.exceedance import plot_exceedance_matrix
+from dynobs.report.figures.fits import (
+    plot_agreement,
+    plot_beliefs,
+    plot_parameter,
+    plot_posterior,
+    plot_trace,
+)
 from dynobs.report.figures.noise import plot_noise, plot_noise_posteriors, plot_spectrum
 from dynobs.report.figures.weights import (
     plot_halves,
@@ -28,7 +35,9 @@ __all__ = [
     "plot_accuracies",
     "plot_across",
     "plot_against",
+    "plot_agreement",
     "plot_aligned_bias",
+    "plot_beliefs",
     "plot_bias_by_previous_run",
     "plot_context_curves",
     "plot_estimates",
@@ -38,10 +47,13 @@ __all__ = [
     "plot_jump_weights",
     "plot_noise",
     "plot_noise_posteriors",
+    "plot_parameter",
+    "plot_posterior",
     "plot_recovered_weights",
     "plot_spectrum",
     "plot_stimulus_distributions",
     "plot_switch_distribution",
+    "plot_trace",
     "plot_trial_counts",
     "plot_weight_course",
 ]

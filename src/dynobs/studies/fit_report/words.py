@@ -1,0 +1,112 @@
+"""The verdict and the methods paragraph, in sentences."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from dynobs.inference import Fit
+from dynobs.inference.settings import CHAINS
+from dynobs.parameters import Prior
+from dynobs.trials import text
+
+DECISIVE = 0.95  # a protected exceedance probability
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def verdict(fits: Sequence[Fit], tables: dict[str, pd.DataFrame]) -> str:
+    scores = tables["scores"]
+    first = scores[scores["model"] == fits[0].label]
+    fitted = fits[0].label if len(fits) == 1 else counted(len(fits), "model")
+    lines = [
+        f"Fitted {fitted} to {counted(len(first), 'subject')} "
+        f"({counted(first['n_trials'].sum(), 'response')})."
+    ]
+    if "comparison" in tables:
+        lines.insert(0, _comparison(tables["comparison"], tables["pairwise"]))
+    return "\n".join([*lines, _attention(fits, tables["notes"], len(scores))])
+
+
+def _comparison(comparison: pd.DataFrame, pairwise: pd.DataFrame) -> str:
+    best, second = (row for _, row in comparison.sort_values("delta").head(2).iterrows())
+    name = best["criterion"].upper()
+    lead = f"{second['delta']:.1f} below {second['model']}"
+    summed = f"{best['model']} has the best summed {name}, {lead}."
+    if best["n_subjects"] == 1:
+        weak = " A difference under 4 does not tell models apart." * bool(second["delta"] < 4)
+        return summed.replace("summed ", "") + weak
+    leader = comparison.loc[comparison["protected_exceedance"].idxmax()]
+    chance = f"protected exceedance probability {_chance(leader['protected_exceedance'])}"
+    if leader["protected_exceedance"] >= DECISIVE:
+        return f"The group follows {leader['model']} ({chance}). {summed}"
+    wins = pairwise[pairwise["protected_exceedance"] >= DECISIVE]
+    beaten = "; ".join(
+        f"{model} beats {' and '.join(rows['rival'])}"
+        for model, rows in wins.groupby("model", sort=False)
+    )
+    pairs = f" Taken in pairs, {beaten}." * bool(beaten)
+    return f"No one model clearly wins: {leader['model']} leads, with {chance}.{pairs} {summed}"
+
+
+def _chance(probability: float) -> str:
+    return "above 0.999" if probability > 0.999 else f"{probability:.3f}"
+
+
+def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
+    failed = list(dict.fromkeys(text(subject) for fit in fits for subject in fit.failures))
+    doubtful = sum(
+        any(note.serious for note in own.notes) for fit in fits for own in fit.results.values()
+    )
+    sentences = []
+    if failed:
+        names = ", ".join(failed[:10]) + ", ..." * (len(failed) > 10)
+        sentences.append(
+            f"{counted(len(failed), 'subject')} could not be fitted and "
+            f"{'is' if len(failed) == 1 else 'are'} left out of the group results: {names}."
+        )
+    if doubtful:
+        sentences.append(
+            f"{doubtful:,} of {counted(n_fits, 'fit')} need{'s' * (doubtful == 1)} attention."
+        )
+    elif notes["serious"].any() and not failed:
+        sentences.append("The population's estimates need attention.")
+    return " ".join(sentences) or "No fit needs attention."
+
+
+def methods(fit: Fit, level: float) -> str:
+    settings, share = fit.settings, f"{100 * level:g}%"
+    if fit.method == "mcmc":
+        who = "All subjects together, with partial pooling," if fit.population else "Each subject"
+        return (
+            f"{who} had a posterior sampled by Metropolis–Hastings, in {CHAINS} chains with "
+            f"{settings.kept:,} kept draws each, until R-hat was at most {settings.max_r_hat:g} "
+            f"and the effective sample size at least {settings.min_ess:,}. Estimates are medians, "
+            f"with central {share} intervals. AIC and BIC come from the likelihood's maximum. "
+            f"The seed was {fit.seed}."
+        )
+    intervals = "Wald intervals from the curvature"
+    if settings.bootstrap:
+        intervals = f"percentile intervals from {settings.bootstrap:,} bootstrap replicates"
+    return (
+        f"Each subject's likelihood was maximised, from {settings.starts} starts where it can have "
+        f"several peaks. Intervals are {share} {intervals}. The seed was {fit.seed}."
+    )
+
+
+def model_methods(fit: Fit) -> str:
+    """The model's options, and the first subject's priors."""
+    options = {key: value for key, value in fit.spec["options"].items() if key != "label"}
+    listed = "; ".join(f"{key} = {str(value)[:200]}" for key, value in options.items())
+    words = f"{fit.label}: {fit.model.description} Options: {listed or 'none'}."
+    if fit.method == "ml":
+        return words
+    subject, own = next(iter(fit.results.items()))
+    priors = zip(own.parameters["parameter"], own.parameters["prior"], strict=True)
+    listed = "; ".join(f"{name} ~ {Prior.of(prior):.3g}" for name, prior in priors)
+    centred = " They centre the priors of the population." * bool(fit.population)
+    return (
+        f"{words} Default priors scale with each subject's stimuli; those of subject "
+        f"{text(subject)} were {listed or 'none'}.{centred}"
+    )
