@@ -1,0 +1,1 @@
+"""Studies of simulated subjects: recovery, power and the search for a design."""

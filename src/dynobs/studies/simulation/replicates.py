@@ -1,0 +1,148 @@
+"""One simulated subject, fitted by every model, and the scenario that gives many of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError, unknown
+from dynobs.inference import Settings
+from dynobs.inference.subject import Task, fit_subject
+from dynobs.models import Model
+from dynobs.models import model as built_in
+from dynobs.streams import stream
+from dynobs.studies.simulation.sequences import Designed, OwnSequence, Source, Supplied, source_of
+from dynobs.studies.simulation.truths import Truth, truths_of
+from dynobs.trials import numbers
+
+Models = Model | str | Sequence[Model | str]
+MOST_REPLICATES = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Replicate:
+    """All that one simulated subject depends on. Its `repr` identifies it in a store."""
+
+    models: tuple[Model, ...]
+    maker: int  # the model that gives the responses
+    truth: Truth
+    number: int
+    sequence: Designed | OwnSequence
+    settings: Settings
+    level: float
+    purpose: str
+
+    @property
+    def place(self) -> dict[str, Any]:
+        label = self.models[self.maker].label
+        return {"model": label, "set": self.truth.name, "replicate": self.number}
+
+    def stream(self, use: str) -> np.random.Generator:
+        return stream(self.settings.seed, self.purpose, use, *self.place.values())
+
+    def prepare(self) -> tuple[list[Model], pd.DataFrame, dict[str, float]]:
+        """The models as this subject's trials settle them, the trials, and the true values."""
+        trials = self.sequence.draw(self.stream("trials"))
+        models = [model.settled(trials) for model in self.models]
+        return models, trials, self.truth.draw(models[self.maker], trials, self.stream("truth"))
+
+    def answer(self, maker: Model, trials: pd.DataFrame, truth: dict[str, float]) -> pd.DataFrame:
+        answered = maker.simulate(trials, truth, int(self.stream("responses").integers(2**63)))
+        missed = np.isnan(numbers(trials, "response", missing=True))
+        if missed.all():
+            return answered
+        return answered.assign(response=np.where(missed, np.nan, answered["response"]))
+
+
+def simulate_and_fit(replicate: Replicate) -> dict[str, Any]:
+    """The truth, each model's scores, the maker's estimates and any failures, as JSON values."""
+    models, trials, truth = replicate.prepare()
+    maker = models[replicate.maker]
+    answered, name = replicate.answer(maker, trials, truth), repr(replicate.place)
+    found: dict[str, Any] = {"true": truth, "scores": {}, "failures": {}}
+    for model in models:
+        try:
+            fit = fit_subject(Task(model, name, answered, np.ones(len(trials)), replicate.settings))
+        except InputError as error:
+            reason = str(error).removeprefix(f"Subject {name}, {model.label}: ")
+            found["failures"][model.label] = reason
+            continue
+        found["scores"][model.label] = fit.scores
+        if model is maker:
+            summary = fit.summary(replicate.level)
+            for column in ("estimate", "lower", "upper"):
+                found[column] = np.asarray(summary[column], float).tolist()
+            found["notes"] = [note.text for note in fit.notes if note.serious]
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """Models, their true values and a source of trials, all checked."""
+
+    models: tuple[Model, ...]
+    truths: dict[str, list[Truth]]
+    source: Source
+    settings: Settings
+    level: float
+
+    @classmethod
+    def checked(
+        cls,
+        models: Models,
+        trials: str | pd.DataFrame,
+        options: dict[str, Any] | None,
+        params: Any,
+        settings: Settings,
+        level: float = 0.95,
+    ) -> Self:
+        if not 0 < level < 1:
+            raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+        listed = listed_models(models)
+        source = source_of(trials, options, any(model.uses_history for model in listed))
+        sample = source.sample()
+        settled = [model.settled(sample) for model in listed]
+        tables = [each.table for each in source.sequences] if isinstance(source, Supplied) else []
+        for model in settled:
+            model.check_levels(sample)
+            for table in tables or [sample]:
+                model.likelihood(table)
+        truths = truths_of(params, settled, sample)
+        # Each fresh sequence settles the options that the user left open for itself.
+        return cls(tuple(settled if tables else listed), truths, source, settings, level)
+
+    @property
+    def labels(self) -> list[str]:
+        return [model.label for model in self.models]
+
+    def count(self, replicates: int) -> int:
+        return replicates * sum(map(len, self.truths.values()))
+
+    def replicates(self, replicates: int, purpose: str) -> Iterator[Replicate]:
+        """That many of each model at each of its sets."""
+        for maker, label in enumerate(self.labels):
+            for index, truth in enumerate(self.truths[label]):
+                for number in range(1, replicates + 1):
+                    sequence = self.source.pick(index + number - 1, truth.subject)
+                    rest = sequence, self.settings, self.level, purpose
+                    yield Replicate(self.models, maker, truth, number, *rest)
+
+    def criterion(self, asked: str | None) -> str:
+        known = ["aic", "bic"] if self.settings.method == "ml" else ["waic", "aic", "bic"]
+        if asked not in (None, *known):
+            raise unknown(f"criterion for method {self.settings.method}", asked, known)
+        return asked or known[0]
+
+
+def listed_models(models: Models) -> list[Model]:
+    given = [models] if isinstance(models, Model | str) else list(models)
+    listed = [each if isinstance(each, Model) else built_in(each) for each in given]
+    labels = [model.label for model in listed]
+    if not listed:
+        raise InputError("Name at least one model.")
+    for label in labels:
+        if labels.count(label) > 1:
+            raise InputError(f"Two models are called {label!r}. Give one a label of its own.")
+    return listed

@@ -1,0 +1,123 @@
+"""From replicates' records to the tables of a recovery study."""
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError
+from dynobs.studies.simulation.running import WHOLE, Record
+
+PLACE = ["model", "set", "replicate"]
+_QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
+
+
+def failures_table(records: list[Record], place: list[str] = PLACE) -> pd.DataFrame:
+    """A row for each fit that failed. A study in which nothing at all succeeded is refused."""
+    rows = [
+        [*(record[key] for key in place), "all" if fitted == WHOLE else fitted, reason]
+        for record in records
+        for fitted, reason in record["failures"].items()
+    ]
+    if not any(record.get("scores") for record in records):
+        raise InputError(f"All {len(records):,} replicates failed. The first: {rows[0][-1]}")
+    return pd.DataFrame(rows, columns=[*place, "fitted", "reason"])
+
+
+def estimates_table(records: list[Record]) -> pd.DataFrame:
+    """A row for each replicate and parameter of the model that made its responses."""
+    rows = [
+        (*(record[key] for key in PLACE), *truth, *found, bool(record["notes"]))
+        for record in records
+        if "estimate" in record
+        for truth, *found in zip(
+            record["true"].items(),
+            record["estimate"],
+            record["lower"],
+            record["upper"],
+            strict=True,
+        )
+    ]
+    numbers = ["true", "estimate", "lower", "upper"]
+    table = pd.DataFrame(rows, columns=[*PLACE, "parameter", *numbers, "doubtful"])
+    table = table.astype(dict.fromkeys(numbers, float))
+    true, error = table["true"], table["estimate"] - table["true"]
+    return table.assign(
+        error=error,
+        percent_error=100 * error / true.abs().where(true != 0),
+        covered=(table["lower"] <= true) & (true <= table["upper"]),
+    )
+
+
+def recovery_table(estimates: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Bias, absolute error and coverage. Percentages leave out true values of 0."""
+    groups = estimates.assign(
+        absolute_error=estimates["error"].abs(),
+        absolute_percent_error=estimates["percent_error"].abs(),
+        squared_error=estimates["error"] ** 2,
+        width=estimates["upper"] - estimates["lower"],
+    ).groupby([*by, "parameter"], sort=False)
+    n, coverage = groups.size(), groups["covered"].mean()
+    varies = (groups["true"].nunique() > 2) & (groups["estimate"].nunique() > 1)
+    correlation = [
+        rows["true"].corr(rows["estimate"]) if varies[key] else np.nan for key, rows in groups
+    ]
+    summary = {
+        "n": n,
+        "true": groups["true"].median(),
+        "bias": groups["error"].mean(),
+        "bias_se": groups["error"].sem(),
+        "mean_absolute_error": groups["absolute_error"].mean(),
+        "rmse": groups["squared_error"].mean() ** 0.5,
+        "correlation": pd.Series(correlation, n.index, float),
+        "coverage": coverage,
+        "coverage_se": share_se(coverage, n),
+        "interval_width": groups["width"].median(),
+    }
+    quartiles = {
+        f"{column}_{name}": groups[column].quantile(level)
+        for column in ("error", "absolute_error", "percent_error", "absolute_percent_error")
+        for name, level in _QUARTILES.items()
+    }
+    return pd.DataFrame(summary | quartiles).reset_index()
+
+
+def share_se(share: pd.Series, n: pd.Series) -> pd.Series:
+    """Agresti and Coull's standard error, which is not 0 when all or none succeeded."""
+    shrunk = (share * n + 2) / (n + 4)
+    return (shrunk * (1 - shrunk) / (n + 4)) ** 0.5
+
+
+def scores_table(records: list[Record]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {key: record[key] for key in PLACE} | {"fitted": fitted} | scores
+        for record in records
+        for fitted, scores in record.get("scores", {}).items()
+    )
+
+
+def notes_table(records: list[Record]) -> pd.DataFrame:
+    rows = [(*(r[key] for key in PLACE), note) for r in records for note in r.get("notes", [])]
+    return pd.DataFrame(rows, columns=[*PLACE, "note"])
+
+
+def criteria_of(records: list[Record], maker: str, labels: list[str], criterion: str) -> np.ndarray:
+    """Replicates × models, for the replicates of one maker that every model could fit."""
+    rows = [
+        [record["scores"][label][criterion] for label in labels]
+        for record in records
+        if record["model"] == maker and not record["failures"]
+    ]
+    return np.array(rows, float).reshape(-1, len(labels))
+
+
+def confusion_table(records: list[Record], labels: list[str], criterion: str) -> pd.DataFrame:
+    """How often each model is `chosen` for each model's subjects. A tie is split evenly."""
+    parts = []
+    for maker in labels:
+        scores = criteria_of(records, maker, labels, criterion)
+        best = scores <= scores.min(axis=1, keepdims=True) + 1e-6
+        count = (best / best.sum(axis=1, keepdims=True)).sum(axis=0)
+        columns = {"model": maker, "chosen": labels, "count": count, "n": len(scores)}
+        parts.append(pd.DataFrame(columns))
+    table = pd.concat(parts, ignore_index=True)
+    share = table["count"] / table["n"]
+    return table.assign(share=share, share_se=share_se(share, table["n"]), criterion=criterion)
