@@ -1,0 +1,75 @@
+"""Static causal inference against bcitoolbox (`pip install --no-deps bcitoolbox==0.3.0`).
+
+Both fit the same five parameters, with no lapse, on one core. bcitoolbox scores a report by a
+kernel density of simulated ones, so its model is ours blurred by that kernel; it is given the
+motor noise as a free parameter too, and its error in it is not held against it.
+"""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import dynobs
+from benchmarks.timing import Result, best_time
+
+TRUTH = {"p_common": 0.5, "sigma_prior": 15, "sigma_visual": 2.5, "sigma_auditory": 7}
+MODEL = dynobs.model("causal-inference", buttons="continuous", fixed={"lapse": 0})
+PEER = "bcitoolbox, n_sim=2000"
+TRIALS = 850  # with a report of each cue
+
+
+def simulated(seed, distinct=False):
+    """The trials as we take them, and as the peer does."""
+    import bcitoolbox
+
+    rng = np.random.default_rng(seed)
+    places = (
+        rng.uniform(-20, 20, (TRIALS, 2))
+        if distinct
+        else rng.choice([-20, -10, 0, 10, 20], (TRIALS, 2))
+    )
+    table = pd.DataFrame(places, columns=["visual", "auditory"])
+    both = pd.concat([table.assign(report=cue) for cue in table], ignore_index=True)
+    ours = MODEL.simulate(both, TRUTH | {"sigma_motor": 2}, seed=seed)
+    reports = ours["response"].to_numpy().reshape(2, -1).T
+    return ours, bcitoolbox.Data(places[..., None], reports[..., None], list(table), ["space"])
+
+
+def peer_model(data):
+    import bcitoolbox
+
+    model = bcitoolbox.Model.from_data(data).add_motor_noise(modality="visual")
+    model.fix("mu_prior", 0.0)
+    model.set_param("sigma_motor_auditory", tie="sigma_motor_visual")
+    return model
+
+
+def error(found):
+    return np.mean([abs(found[name] / value - 1) for name, value in TRUTH.items()])
+
+
+def run(quick: bool) -> Iterator[Result]:
+    dynobs.fit(MODEL, simulated(0)[0], "ml", jobs=1)
+    rows = []
+    for seed in range(1, 2 if quick else 7):
+        (trials, data), fits = simulated(seed), []
+        ours = best_time(lambda t=trials, f=fits: f.append(dynobs.fit(MODEL, t, "ml", jobs=1)), 1)
+        with warnings.catch_warnings(action="ignore"):
+            theirs = best_time(lambda d=data, f=fits: f.append(peer_model(d).fit(d, n_sim=2000)), 1)
+        rows.append([ours, theirs, error(fits[0].params()), error(fits[1].values)])
+    ours, theirs, our_error, their_error = np.mean(rows, axis=0)
+    remark = (
+        f"mean of {len(rows)} subjects; parameters off by {our_error:.1%} against {their_error:.1%}"
+    )
+    yield Result("Causal inference, 1,700 continuous reports, ML", ours, PEER, theirs, 20, remark)
+
+    trials, data = simulated(1, distinct=True)
+    ours = best_time(partial(MODEL.log_likelihood, trials, TRUTH | {"sigma_motor": 2}), 5)
+    theirs = best_time(
+        partial(peer_model(data).predict, data, TRUTH, n_sim=2000), 1 if quick else 3
+    )
+    job = "The same with a new stimulus on each trial, one likelihood"
+    yield Result(job, ours, PEER, theirs, 200, "checking the table included")
