@@ -1,9 +1,9 @@
 """Simulate, fit and compare perceptual observers that learn from the past."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dynobs.errors import InputError
+from dynobs.lazy import lazy_names
 from dynobs.version import __version__
 
 if TYPE_CHECKING:
@@ -46,15 +46,4 @@ __all__ = [
     "reliability_learner",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
-        return import_module(f"dynobs.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"dynobs.{home}"), name)
-    raise AttributeError(f"module 'dynobs' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted([*__all__, *_SUBPACKAGES])
+__getattr__, __dir__ = lazy_names(__name__, _HOMES, _SUBPACKAGES)

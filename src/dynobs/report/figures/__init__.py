@@ -24,6 +24,12 @@ from dynobs.report.figures.fits import (
     plot_trace,
 )
 from dynobs.report.figures.noise import plot_noise, plot_noise_posteriors, plot_spectrum
+from dynobs.report.figures.planning import (
+    plot_against_subjects,
+    plot_confusion,
+    plot_design_scores,
+    plot_recovery,
+)
 from dynobs.report.figures.weights import (
     plot_halves,
     plot_jump_errors,
@@ -35,11 +41,14 @@ __all__ = [
     "plot_accuracies",
     "plot_across",
     "plot_against",
+    "plot_against_subjects",
     "plot_agreement",
     "plot_aligned_bias",
     "plot_beliefs",
     "plot_bias_by_previous_run",
+    "plot_confusion",
     "plot_context_curves",
+    "plot_design_scores",
     "plot_estimates",
     "plot_exceedance_matrix",
     "plot_halves",
@@ -50,6 +59,7 @@ __all__ = [
     "plot_parameter",
     "plot_posterior",
     "plot_recovered_weights",
+    "plot_recovery",
     "plot_spectrum",
     "plot_stimulus_distributions",
     "plot_switch_distribution",

@@ -1,13 +1,107 @@
 """The verdict and the report of a recovery study."""
 
+from functools import partial
+
+import pandas as pd
+from scipy.special import bdtr
+
+from dynobs.report.figures.planning import plot_confusion, plot_recovery
 from dynobs.report.page import Page
+from dynobs.studies.draft import Draft
+from dynobs.studies.fit_report.words import counted
 from dynobs.studies.results import Results
+from dynobs.studies.simulation import pages
+from dynobs.studies.simulation.replicates import Scenario
+
+_RELIABLE = 0.8  # the share of a model's subjects that must choose it
+_TRACKS = 0.7  # the correlation of true and recovered values
+_PRECISE = 25  # the median absolute error, in percent of the true value
+_ALPHA = 0.05
+
+_TABLES = {"confusion": "How often each model is chosen for each model's subjects."}
+_FIGURES = {
+    "confusion": "The share of each simulated model's subjects (a row) that chose each model.",
+    "recovery": "Recovered values; the dashed line is the truth. Where true values vary, a cross "
+    "marks a subject whose interval misses it.",
+}
 
 
-def recovery_results(scenario, replicates, tables, figures):
-    failed = len(tables["failures"].drop_duplicates(["model", "set", "replicate"]))
-    verdict = f"Simulated {scenario.count(replicates):,} subjects, of which {failed:,} failed."
-    page = Page("Recovery", verdict, simulated=True)
-    for name, table in tables.items():
-        page.table(table, name)
-    return Results(tables, {}, page, verdict)
+def recovery_results(
+    scenario: Scenario, replicates: int, tables: dict[str, pd.DataFrame], figures: bool
+) -> Results:
+    verdict = _verdict(scenario, replicates, tables)
+    draft = Draft(Page("Recovery", verdict, simulated=True), tables, _TABLES, _FIGURES)
+    page = draft.page
+    if "confusion" in tables:
+        page.section("Model recovery")
+        if figures:
+            size = {"width": 4.2 + 0.7 * len(scenario.models), "height": 3.8}
+            draft.draw("confusion", {"": partial(plot_confusion, tables["confusion"])}, **size)
+        draft.show("confusion", folded=figures)
+    pages.show_recovery(page.section("Parameter recovery"), tables["recovery"])
+    if "recovery_by_set" in tables:
+        pages.show_recovery(page, tables["recovery_by_set"], folded=True)
+    if figures:
+        pages.draw_parameters(draft, "recovery", tables["estimates"], plot_recovery)
+    draft.fit_notes("notes")
+    pages.close(draft, scenario, scenario.source.describe())
+    page.methods(
+        f"The verdict calls a parameter poorly recovered if its median absolute error is above "
+        f"{_PRECISE}% of the true value, unless true and recovered values correlate by {_TRACKS} "
+        f"or more. It doubts intervals by a binomial test of their coverage at {_ALPHA}, with "
+        "Bonferroni's correction."
+    )
+    return draft.results(verdict)
+
+
+def _verdict(scenario: Scenario, replicates: int, tables: dict[str, pd.DataFrame]) -> str:
+    lines = [_models(tables["confusion"])] if "confusion" in tables else []
+    if len(recovery := tables["recovery"]):
+        names = recovery["parameter"]
+        if len(scenario.models) > 1:
+            names = names + " of " + recovery["model"]
+        named = recovery.set_index(names)
+        lines.append(f"{_parameters(named)} {_intervals(named, scenario.level)}")
+    doubtful = len(tables["notes"].drop_duplicates(["model", "set", "replicate"]))
+    lines.append(
+        f"Simulated {counted(scenario.count(replicates), 'subject')}."
+        + f" For {doubtful:,}, the true model's fit drew a warning; they count." * (doubtful > 0)
+    )
+    return "\n".join(lines + pages.failures_sentence(tables["failures"]))
+
+
+def _models(confusion: pd.DataFrame) -> str:
+    own = confusion[confusion["model"] == confusion["chosen"]]
+    shares = ", ".join(
+        f"{row.share:.0%} ± {row.share_se:.0%} of {row.model}'s" if row.n else f"no {row.model}"
+        for row in own.itertuples()
+    )
+    apart = "can" if (own["share"] >= _RELIABLE).all() else "cannot"
+    return (
+        f"One subject's data {apart} reliably tell these models apart: "
+        f"{own['criterion'].iloc[0].upper()} chose the true model for {shares} subjects."
+    )
+
+
+def _parameters(recovery: pd.DataFrame) -> str:
+    error = recovery["absolute_percent_error_median"]
+    tracks = recovery["correlation"] >= _TRACKS
+    poor, zero = error[(error > _PRECISE) & ~tracks], error[error.isna()]
+    judged = counted(len(error) - len(zero), "parameter")
+    words = f"{len(error) - len(zero) - len(poor):,} of {judged} recovered well."
+    if len(poor):
+        listed = ", ".join(f"{name} ({value:.0f}%)" for name, value in poor.items())
+        words += f" Poorly recovered, with the median absolute error: {listed}."
+    if len(zero):
+        words += f" Not judged, as the true value is 0: {', '.join(zero.index)}."
+    return words
+
+
+def _intervals(recovery: pd.DataFrame, level: float) -> str:
+    n, coverage = recovery["n"], recovery["coverage"]
+    chance = bdtr((coverage * n).round().to_numpy(), n.to_numpy(), level)
+    short = coverage[chance < _ALPHA / len(recovery)]
+    if short.empty:
+        return f"No {100 * level:g}% interval misses the truth clearly too often."
+    listed = ", ".join(f"{name} ({share:.0%})" for name, share in short.items())
+    return f"The {100 * level:g}% intervals hold the truth too seldom for {listed}."

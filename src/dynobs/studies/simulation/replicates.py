@@ -33,6 +33,7 @@ class Replicate:
     settings: Settings
     level: float
     purpose: str
+    code: tuple[str, ...]  # the models' digests, so that a store knows an edited model
 
     @property
     def place(self) -> dict[str, Any]:
@@ -100,6 +101,8 @@ class Scenario:
     ) -> Self:
         if not 0 < level < 1:
             raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+        if settings.hierarchical:
+            raise InputError("Simulated subjects are fitted one by one, so they cannot be pooled.")
         listed = listed_models(models)
         source = source_of(trials, options, any(model.uses_history for model in listed))
         sample = source.sample()
@@ -122,11 +125,12 @@ class Scenario:
 
     def replicates(self, replicates: int, purpose: str) -> Iterator[Replicate]:
         """That many of each model at each of its sets."""
+        code = tuple(model.code_digest() for model in self.models)
         for maker, label in enumerate(self.labels):
             for index, truth in enumerate(self.truths[label]):
                 for number in range(1, replicates + 1):
                     sequence = self.source.pick(index + number - 1, truth.subject)
-                    rest = sequence, self.settings, self.level, purpose
+                    rest = sequence, self.settings, self.level, purpose, code
                     yield Replicate(self.models, maker, truth, number, *rest)
 
     def criterion(self, asked: str | None) -> str:

@@ -47,6 +47,9 @@ class OwnSequence:
     def draw(self, rng: np.random.Generator) -> pd.DataFrame:
         return self.table
 
+    def sample(self) -> pd.DataFrame:
+        return self.table
+
 
 class Supplied:
     """The user's subjects, whose sequences simulated subjects take in turn."""

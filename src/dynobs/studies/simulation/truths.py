@@ -26,12 +26,11 @@ class Truth:
 
     def draw(self, model: Model, trials: pd.DataFrame, rng: np.random.Generator) -> dict:
         """A value for each free parameter. Each level is drawn from its range by itself."""
-        example, values = model.example(trials), {}
-        for record in model.space(trials).free:
-            usual = look_up(example, record.name)
-            usual = record.typical if usual is None else usual
-            values[record.name] = rng.uniform(*look_up(self.spans, record.name) or (usual, usual))
-        return values
+        spans = model.completed(trials, self.spans)
+        return {
+            name: rng.uniform(*np.broadcast_to(look_up(spans, name), 2))
+            for name in model.space(trials).names
+        }
 
 
 def truths_of(params: Any, models: Sequence[Model], trials: pd.DataFrame) -> dict[str, list[Truth]]:

@@ -1,0 +1,81 @@
+"""Figures of simulation studies: recovery, power and the scores of designs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from dynobs.report import style
+from dynobs.report.figures.exceedance import plot_exceedance_matrix
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WIDE = 30  # a ratio of largest to smallest, past which an axis is logarithmic
+
+
+def plot_recovery(estimates: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """One parameter's `estimate` against its `true` value; a histogram if that never varies."""
+    ax, true, found = style.axes(ax), estimates["true"], estimates["estimate"]
+    low, high = min(true.min(), found.min()), max(true.max(), found.max())
+    wide = low > 0 and high > _WIDE * low and high > 1
+    if true.nunique() == 1:
+        edges = (np.geomspace if wide else np.linspace)(low, high, 21)
+        ax.hist(found, edges if high > low else 1, color=style.colour(0))
+        ax.axvline(true.iloc[0], color="black", linestyle="--", linewidth=1)
+        ax.set(xlabel="recovered", ylabel="subjects", xscale="log" if wide else "linear")
+        return ax
+    ends = np.linspace(true.min(), true.max(), 50)
+    ax.plot(ends, ends, color="black", linestyle="--", linewidth=1)
+    for covered, marker, colour in ((True, "o", 0), (False, "x", 1)):
+        chosen = estimates["covered"] == covered
+        ax.scatter(true[chosen], found[chosen], 14, style.colour(colour), marker=marker, alpha=0.7)
+    ax.set(xlabel="true", ylabel="recovered", yscale="log" if wide else "linear")
+    return ax
+
+
+def plot_confusion(confusion: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The `share` of each `model`'s subjects for whom each model is `chosen`."""
+    labels = confusion["model"].unique()
+    shares = confusion.pivot(index="model", columns="chosen", values="share").loc[labels, labels]
+    ax = plot_exceedance_matrix(shares, ax)
+    ax.images[0].set_cmap("Blues")
+    for number, share in zip(ax.texts, shares.to_numpy().ravel(), strict=True):
+        number.set_color("white" if share > 0.55 else "black")
+    for tick in ax.get_xticklabels():
+        tick.set(rotation=20, horizontalalignment="right", rotation_mode="anchor")
+    ax.set(xlabel="chosen", ylabel="simulated")
+    return ax
+
+
+def plot_against_subjects(
+    table: pd.DataFrame, value: str = "power", by: str = "trials", ax: Axes | None = None
+) -> Axes:
+    """A column against `subjects`, with two standard errors each way and a line for each `by`."""
+    ax, ceiling = style.axes(ax), 1 if value == "power" else None
+    for index, (level, rows) in enumerate(table.groupby(by, sort=False)):
+        mean, reach = rows[value], 2 * rows[f"{value}_se"]
+        ends = ((mean + side * reach).clip(0, ceiling) for side in (-1, 1))
+        name = style.label(f"{level} trials" if by == "trials" else level)
+        style.band(ax, rows["subjects"], mean, *ends, style.colour(index), name, marker="o")
+    sizes = table["subjects"].unique()
+    ax.set(xscale="log", xlabel="subjects", ylabel=value.replace("_", " "))
+    ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    ax.minorticks_off()
+    ax.set_ylim((-0.03, 1.03) if ceiling else (0, None))
+    style.legend(ax)
+    return ax
+
+
+def plot_design_scores(designs: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """A bar for each `candidate`'s `score`, with two standard errors. The baseline is grey."""
+    ax, places = style.axes(ax), np.arange(len(designs))
+    colours = [style.GREY if usual else style.colour(0) for usual in designs["baseline"]]
+    ax.barh(places, designs["score"], color=colours, xerr=2 * designs["score_se"].fillna(0))
+    names = [", ".join(map(style.label, name.split(", "))) for name in designs["candidate"]]
+    ax.set_yticks(places, names)
+    ax.invert_yaxis()
+    ax.set_xlabel("expected log-likelihood difference, a subject")
+    return ax
