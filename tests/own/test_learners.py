@@ -1,10 +1,8 @@
 import math
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
-import cloudpickle
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,7 +100,7 @@ def test_edits_reach_the_model_and_its_digest_but_not_a_finished_fit(trials):
     assert fit.model.code_digest() == digests[0]
 
 
-def test_a_file_with_a_neighbouring_module_runs_in_a_process_that_has_neither(trials, tmp_path):
+def test_a_file_with_a_neighbouring_module_is_fitted_by_a_worker_that_has_neither(trials, tmp_path):
     (tmp_path / "lab_tools.py").write_text(
         "import numba\nONE = 1.0\n@numba.njit\ndef seen(sd):\n    return ONE / sd**2\n"
     )
@@ -114,15 +112,14 @@ def test_a_file_with_a_neighbouring_module_runs_in_a_process_that_has_neither(tr
     )
     model = dynobs.model(f"{tmp_path}/mine.py:mine", fixed={"p_common": 0.7}).settled(trials)
     assert model.options["fixed"] == {"lapse": 0.02, "p_common": 0.7}
-    worker = (
-        "import sys, cloudpickle; model, *given = cloudpickle.load(sys.stdin.buffer);"
-        "print(model.log_likelihood(*given).sum(), model.code_digest())"
-    )
-    sent = cloudpickle.dumps((model, trials, LOCATING))
-    total, digest = subprocess.check_output([sys.executable, "-c", worker], input=sent).split()
-    expected = dynobs.model("exponential-learner").log_likelihood(trials, LOCATING).sum()
-    assert float(total) == pytest.approx(expected)
-    assert digest.decode() == model.code_digest()
+    expected = dynobs.model("exponential-learner").log_likelihood(trials, LOCATING)
+    assert model.log_likelihood(trials, LOCATING) == pytest.approx(expected)
+    brief = {"hierarchical": True, "seed": 1, "draws": 40, "min_ess": 0, "max_r_hat": 100}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=1, **local) as cluster, cluster.get_client() as client:
+        remote = dynobs.fit(model, trials, client=client, **brief)
+        assert client.submit(model.code_digest).result() == model.code_digest()
+    assert remote.summary().equals(dynobs.fit(model, trials, **brief).summary())
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import dynobs
+from dynobs.cli import run
 from dynobs.inference import FitWarning, Plan, Settings
 from dynobs.inference.pooled import fitting
 from dynobs.studies.resuming import fit_plans
@@ -102,6 +103,16 @@ def test_a_finished_fit_is_taken_from_the_store_and_a_damaged_one_is_not(trials)
     for each in (again, anew):
         assert each.population_summary().equals(first.population_summary())
         assert each.summary().equals(first.summary())
+
+
+def test_the_command_line_reports_the_population(trials, tmp_path):
+    few = trials[trials["subject"].isin([1, 2, 7, 8]) & (trials["contrast"] == "high")]
+    few.to_csv(tmp_path / "trials.csv", index=False)
+    flags = "--model sdt --fix lapse=0.02 --hierarchical --groups group --out"
+    assert run(["fit", str(tmp_path / "trials.csv"), *flags.split(), str(tmp_path / "out")]) == 0
+    written = pd.read_csv(tmp_path / "out/population.csv").query("quantity == 'difference'")
+    assert written.set_index("parameter").loc["bias", "estimate"] == pytest.approx(1.5, abs=0.5)
+    assert "patient - &lt;control&gt;" in (tmp_path / "out/report.html").read_text()
 
 
 def test_chains_that_cannot_pass_say_so(trials):

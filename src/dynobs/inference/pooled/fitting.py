@@ -68,7 +68,9 @@ def fit_pooled(
         drawn = _draw(groups, plan.settings, lambda *done: report(f"{label}, pooled", *done))
     work = [(task, starts[subject], drawn.subjects[subject]) for subject, task in tasks.items()]
     finished = as_finished(members.finish, work, jobs, client)
-    results = {task.subject: done.result() for (task, _, _), done in finished}
+    results = {
+        task.subject: members.with_priors(done.result(), records) for (task, _, _), done in finished
+    }
     return plan.assemble(results, population=_population(drawn, groups, plan.settings))
 
 

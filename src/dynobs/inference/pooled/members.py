@@ -1,6 +1,6 @@
 """Each subject's part in a pooled fit: its group, where its chains start, and its result."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from dynobs.inference.ml import Maximum, maximise
 from dynobs.inference.posterior import Posterior
 from dynobs.inference.result import Note, SubjectFit
 from dynobs.inference.subject import Task, from_sample
+from dynobs.parameters import Parameter
 from dynobs.trials import labels, refuse, require, text
 
 
@@ -70,6 +71,10 @@ def start(task: Task) -> Start:
 def finish(work: tuple[Task, Start, Sample]) -> SubjectFit:
     task, alone, found = work
     with task.naming_errors():
-        result = from_sample(task, task.likelihood(), found, alone.maximum, alone.notes)
-    priors = ["the population"] * found.draws.shape[2]
+        return from_sample(task, task.likelihood(), found, alone.maximum, alone.notes)
+
+
+def with_priors(result: SubjectFit, records: Mapping[str, Parameter]) -> SubjectFit:
+    """The result, listing the priors behind the population and not the subject's own."""
+    priors = [str(records[name].prior) for name in result.parameters["parameter"]]
     return replace(result, parameters=result.parameters | {"prior": priors})

@@ -4,8 +4,7 @@ A sweep has three moves, each of which leaves the true posterior unchanged:
 
 1. each subject, given the population;
 2. the population, given the subjects, which needs no likelihood. Where that mixes slowly, each
-   subject is summed over a pool of fresh candidates, itself among them, and then drawn from it
-   (Neal 2011, ensemble MCMC);
+   subject is summed over a pool of fresh candidates, itself among them, and then drawn from it;
 3. the population with its subjects' scores held (see `surrogate`). The proposal is reversible
    under the stand-in, so it is accepted by the change in true over stand-in likelihood.
 
@@ -153,21 +152,20 @@ class Chains:
 
     def _move_population(self) -> None:
         points, heights, log_weights = self._candidates()
-        by_lane = (
-            np.ascontiguousarray(np.moveaxis(a, (2, 1), (0, -1))) for a in (points, log_weights)
+        n_candidates, _, n_subjects, size = points.shape
+        pools = Pools(
+            np.ascontiguousarray(points.transpose(2, 0, 3, 1)),
+            np.ascontiguousarray(log_weights.transpose(2, 0, 1)),
+            np.empty((n_subjects, n_candidates, CHAINS)),
+            np.empty((2, size, CHAINS)),
         )
-        room = (
-            np.empty((len(self.held), len(points), CHAINS)),
-            np.empty((2, points.shape[3], CHAINS)),
-        )
-        pools = Pools(*by_lane, *room)
         strides = self._short * (self._long / self._short) ** self.rng.random((CHAINS, 1)) ** 2
         self.spreads, self.centres, _ = self._walk(pools, strides, _PASSES)
         chosen = (pools.log_chances + self.rng.gumbel(size=pools.log_chances.shape)).argmax(axis=1)
         where = chosen.T, np.arange(CHAINS)[:, None], np.arange(len(self.held))
         self.points, self.heights = points[where], heights[where]
 
-    def _candidates(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _candidates(self) -> tuple[np.ndarray, ...]:
         """Points (candidates, chains, subjects, size), their log-likelihoods and log weights."""
         if not self._mixtures:
             return self.points[None], self.heights[None], np.zeros((1, *self.heights.shape))
@@ -177,7 +175,7 @@ class Chains:
             densities.append(mixture.log_density(points[:, subject, own]))
         heights = np.vstack([self.heights, self._heights(points[CHAINS:])])
         found = points, heights, heights - np.transpose(densities)
-        return tuple(each.reshape(-1, CHAINS, *each.shape[1:]) for each in found)  # type: ignore[return-value]
+        return tuple(each.reshape(-1, CHAINS, *each.shape[1:]) for each in found)
 
     def _move_together(self, boldness: np.ndarray) -> np.ndarray:
         """`boldness` (chains, centres and spreads) may be 0. Returns the chances of acceptance."""

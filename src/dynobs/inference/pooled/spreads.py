@@ -174,7 +174,7 @@ def walk(
     steps: np.ndarray,
     bars: np.ndarray,
 ) -> np.ndarray:
-    """Metropolis steps (1, steps, chains) on the coordinates in `order`, in place. Returns the root.
+    """Metropolis steps (1, steps, chains) on the coordinates `order`, in place. Returns a root.
 
     A step is taken if it changes the log-density by more than its bar. The room in `known` is left
     filled for the final state.
