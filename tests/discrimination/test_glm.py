@@ -96,7 +96,8 @@ def test_the_higher_of_two_peaks_in_gamma_is_found():
     table = dynobs.design("context-test", trials=1000, hazard=0.02, seed=3)
     table = MODEL.simulate(table, MODEL.example(table) | {"w_dynamic": 0}, seed=3)
     free = MODEL.likelihood(table)
-    counts = np.random.default_rng(3).poisson(free.counts[:, None], (len(free.counts), 200)) * 1.0
+    # Weights above 0 keep every response, so no replicate is separated and each has a maximum.
+    counts = np.random.default_rng(3).gamma(free.counts[:, None], size=(len(free.counts), 200))
 
     def heights(likelihood):
         values = likelihood.observer.maximise(likelihood.space, counts)
