@@ -19,10 +19,8 @@ def group_selection(log_evidence: Any, prior: float = 1.0) -> pd.DataFrame:
     """
     evidence = _checked(log_evidence, prior)
     n_models = evidence.shape[1]
-    counts, shares = _variational_counts(evidence, prior)
+    (counts,), (risk,) = _posteriors(evidence[None], prior)
     exceedance = _exceedance(counts)
-    equal = (special.logsumexp(evidence, axis=1) - np.log(n_models)).sum()
-    risk = special.expit(equal - _free_energy(evidence, prior, counts, shares))
     return pd.DataFrame(
         {
             "frequency": counts / counts.sum(),
@@ -31,6 +29,19 @@ def group_selection(log_evidence: Any, prior: float = 1.0) -> pd.DataFrame:
         },
         index=getattr(log_evidence, "columns", None),
     )
+
+
+def decisive_winners(log_evidence: np.ndarray, threshold: float) -> np.ndarray:
+    """For groups × subjects × models: whose protected exceedance reaches `threshold`, or −1."""
+    counts, risk = _posteriors(log_evidence - log_evidence.max(axis=2, keepdims=True), 1.0)
+    leader, ranked = counts.argmax(axis=1), np.sort(counts, axis=1)
+    needed = (threshold - risk / counts.shape[1]) / np.maximum(1 - risk, 1e-300)
+    # The chances of losing to each rival alone bound the exceedance, and settle most groups.
+    losses = special.betainc(ranked[:, -1:], ranked[:, :-1], 0.5)
+    wins = 1 - losses.sum(axis=1) >= needed
+    for group in np.flatnonzero(~wins & (1 - losses.max(axis=1) >= needed)):
+        wins[group] = _exceedance(counts[group]).max() >= needed[group]
+    return np.where(wins, leader, -1)
 
 
 def _checked(log_evidence: Any, prior: float) -> np.ndarray:
@@ -45,29 +56,41 @@ def _checked(log_evidence: Any, prior: float) -> np.ndarray:
     return evidence - evidence.max(axis=1, keepdims=True)
 
 
-def _variational_counts(evidence: np.ndarray, prior: float) -> tuple[np.ndarray, np.ndarray]:
-    """The Dirichlet posterior's counts, and each subject's probability of each model."""
-    likelihood, counts = np.exp(evidence), np.full(evidence.shape[1], float(prior))
+def _posteriors(evidence: np.ndarray, prior: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each group's Dirichlet counts, and its chance that all models are equally frequent."""
+    likelihood = np.exp(evidence)
+    counts = _variational_counts(likelihood, prior)
+    shares = likelihood * _weights(counts)[:, None]
+    shares /= shares.sum(axis=2, keepdims=True)
+    fit = (shares * evidence + special.entr(shares)).sum(axis=(1, 2))
+    free_energy = fit + _log_beta(counts) - _log_beta(np.full_like(counts, prior))
+    equal = np.log(likelihood.mean(axis=2)).sum(axis=1)
+    return counts, special.expit(equal - free_energy)
+
+
+def _variational_counts(likelihood: np.ndarray, prior: float) -> np.ndarray:
+    counts = np.full(likelihood.shape[::2], float(prior))
+    moving = np.arange(len(counts))
     for _ in range(_MOST_STEPS):
-        expected = special.digamma(counts)
-        shares = likelihood * np.exp(np.maximum(expected - expected.max(), -600))
-        shares /= shares.sum(axis=1, keepdims=True)
-        counts, last = prior + shares.sum(axis=0), counts
-        if np.abs(counts - last).max() < 1e-9:
+        last = counts[moving]
+        weights = _weights(last)
+        totals = likelihood @ weights[:, :, None]
+        counts[moving] = prior + weights * ((1 / totals).mT @ likelihood)[:, 0]
+        unsettled = np.abs(counts[moving] - last).max(axis=1) >= 1e-9
+        if not unsettled.any():
             break
-    return counts, shares
+        if unsettled.mean() < 0.8:  # copying costs as much as a step
+            moving, likelihood = moving[unsettled], likelihood[unsettled]
+    return counts
 
 
-def _free_energy(
-    evidence: np.ndarray, prior: float, counts: np.ndarray, shares: np.ndarray
-) -> float:
-    """The bound on the log evidence for unequal frequencies, at the fixed point."""
+def _weights(counts: np.ndarray) -> np.ndarray:
+    expected = special.digamma(counts)
+    return np.exp(np.maximum(expected - expected.max(axis=1, keepdims=True), -600))
 
-    def log_beta(alpha: np.ndarray) -> float:
-        return special.gammaln(alpha).sum() - special.gammaln(alpha.sum())
 
-    fit = (shares * evidence).sum() + special.entr(shares).sum()
-    return float(fit + log_beta(counts) - log_beta(np.full_like(counts, prior)))
+def _log_beta(alpha: np.ndarray) -> np.ndarray:
+    return special.gammaln(alpha).sum(axis=1) - special.gammaln(alpha.sum(axis=1))
 
 
 def _exceedance(counts: np.ndarray) -> np.ndarray:
