@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from dynobs.inference import Fit
-from dynobs.inference.settings import CHAINS
 from dynobs.parameters import Prior
 from dynobs.trials import text
 
@@ -78,10 +78,11 @@ def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
 def methods(fit: Fit, level: float) -> str:
     settings, share = fit.settings, f"{100 * level:g}%"
     if fit.method == "mcmc":
+        chains, kept = np.shape(next(iter(fit.results.values())).draws)[:2]
         who = "All subjects together, with partial pooling," if fit.population else "Each subject"
         return (
-            f"{who} had a posterior sampled by Metropolis–Hastings, in {CHAINS} chains with "
-            f"{settings.kept:,} kept draws each, until R-hat was at most {settings.max_r_hat:g} "
+            f"{who} had a posterior sampled by Metropolis–Hastings, in {chains} chains with "
+            f"{kept:,} kept draws each, until R-hat was at most {settings.max_r_hat:g} "
             f"and the effective sample size at least {settings.min_ess:,}. Estimates are medians, "
             f"with central {share} intervals. AIC and BIC come from the likelihood's maximum. "
             f"The seed was {fit.seed}."
@@ -105,8 +106,12 @@ def model_methods(fit: Fit) -> str:
     subject, own = next(iter(fit.results.items()))
     priors = zip(own.parameters["parameter"], own.parameters["prior"], strict=True)
     listed = "; ".join(f"{name} ~ {Prior.of(prior):.3g}" for name, prior in priors)
-    centred = " They centre the priors of the population." * bool(fit.population)
+    if fit.population:
+        return (
+            f"{words} The priors of the population's medians were {listed}. Each spread was "
+            "half-normal, with the SD of that prior on its log or probit scale."
+        )
     return (
         f"{words} Default priors scale with each subject's stimuli; those of subject "
-        f"{text(subject)} were {listed or 'none'}.{centred}"
+        f"{text(subject)} were {listed or 'none'}."
     )
