@@ -73,6 +73,8 @@ def run_study(
 
     chosen, reading = models.build(), source if isinstance(source, Reading) else None
     options = parsed_pairs("--setting", simulation.setting)
+    if "trials" in options:
+        raise InputError("Give the count of trials with --trials, not with --setting.")
     arguments = {key: value for key, value in more.items() if value is not None} | {
         "params": parsed_pairs("--set", simulation.values),
         "design_options": options | ({} if n_trials is None else {"trials": n_trials}),
@@ -85,7 +87,7 @@ def run_study(
     table = reading.trials if reading else None
     with (
         reading.located() if reading else nullcontext(),
-        running(command, how, identity, table, ("scores.csv", "failures.csv")) as run,
+        running(command, how, identity, table, ("failures.csv",)) as run,
     ):
         where = {"jobs": how.jobs, "client": run.client, "store": run.folder.parts}
         trials = table if reading else source

@@ -23,7 +23,7 @@ def plot_recovery(estimates: pd.DataFrame, ax: Axes | None = None) -> Axes:
     wide = low > 0 and high > _WIDE * low and high > 1
     if true.nunique() == 1:
         edges = (np.geomspace if wide else np.linspace)(low, high, 21)
-        ax.hist(found, edges if high > low else 1, color=style.colour(0))
+        ax.hist(found, edges.tolist() if high > low else 1, color=style.colour(0))
         ax.axvline(true.iloc[0], color="black", linestyle="--", linewidth=1)
         ax.set(xlabel="recovered", ylabel="subjects", xscale="log" if wide else "linear")
         return ax
@@ -57,14 +57,14 @@ def plot_against_subjects(
     ax, ceiling = style.axes(ax), 1 if value == "power" else None
     for index, (level, rows) in enumerate(table.groupby(by, sort=False)):
         mean, reach = rows[value], 2 * rows[f"{value}_se"]
-        ends = ((mean + side * reach).clip(0, ceiling) for side in (-1, 1))
+        low, high = ((mean + side * reach).clip(0, ceiling) for side in (-1, 1))
         name = style.label(f"{level} trials" if by == "trials" else level)
-        style.band(ax, rows["subjects"], mean, *ends, style.colour(index), name, marker="o")
+        style.band(ax, rows["subjects"], mean, low, high, style.colour(index), name, marker="o")
     sizes = table["subjects"].unique()
     ax.set(xscale="log", xlabel="subjects", ylabel=value.replace("_", " "))
     ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
     ax.minorticks_off()
-    ax.set_ylim((-0.03, 1.03) if ceiling else (0, None))
+    ax.set_ylim(-0.03 if ceiling else 0, 1.03 if ceiling else None)
     style.legend(ax)
     return ax
 

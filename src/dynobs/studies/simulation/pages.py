@@ -19,9 +19,9 @@ _SHOWN = ["trials", "model", "set", "parameter", "n", "true", "bias", "bias_se",
 _SHOWN += ["mean_absolute_error", "correlation", "coverage", "coverage_se"]
 
 
-def panels(table: pd.DataFrame, by: str, plot: Callable[..., Any], **options: Any) -> Panels:
+def panels(table: pd.DataFrame, column: str, plot: Callable[..., Any], **options: Any) -> Panels:
     """A panel for each of the first values of a column."""
-    groups = list(table.groupby(by, sort=False))[:_MOST_PANELS]
+    groups = list(table.groupby(column, sort=False))[:_MOST_PANELS]
     return {style.label(name): partial(plot, rows, **options) for name, rows in groups}
 
 

@@ -51,16 +51,11 @@ def recover(
     criterion = scenario.criterion(criterion)
     tasks, total = scenario.replicates(replicates, "recover"), scenario.count(replicates)
     records = Runner(jobs, client, progress, store).run("recovery", simulate_and_fit, tasks, total)
-    failures, estimates = tabulate.failures_table(records), tabulate.estimates_table(records)
+    details = tabulate.record_tables(records)
+    estimates = details["estimates"]
     tables = {"recovery": tabulate.recovery_table(estimates, ["model"])}
     if any(len(sets) > 1 for sets in scenario.truths.values()):
         tables["recovery_by_set"] = tabulate.recovery_table(estimates, ["model", "set"])
     if len(scenario.models) > 1:
         tables["confusion"] = tabulate.confusion_table(records, scenario.labels, criterion)
-    tables |= {
-        "estimates": estimates,
-        "scores": tabulate.scores_table(records),
-        "notes": tabulate.notes_table(records),
-        "failures": failures,
-    }
-    return recovery_results(scenario, replicates, tables, figures)
+    return recovery_results(scenario, replicates, tables | details, figures)

@@ -35,8 +35,8 @@ def recovery_results(
     if "confusion" in tables:
         page.section("Model recovery")
         if figures:
-            size = {"width": 4.2 + 0.7 * len(scenario.models), "height": 3.8}
-            draft.draw("confusion", {"": partial(plot_confusion, tables["confusion"])}, **size)
+            panel = {"": partial(plot_confusion, tables["confusion"])}
+            draft.draw("confusion", panel, width=4.2 + 0.7 * len(scenario.models), height=3.8)
         draft.show("confusion", folded=figures)
     pages.show_recovery(page.section("Parameter recovery"), tables["recovery"])
     if "recovery_by_set" in tables:

@@ -73,8 +73,8 @@ def simulate_and_fit(replicate: Replicate) -> dict[str, Any]:
         found["scores"][model.label] = fit.scores
         if model is maker:
             summary = fit.summary(replicate.level)
-            for column in ("estimate", "lower", "upper"):
-                found[column] = np.asarray(summary[column], float).tolist()
+            rows = np.transpose([summary[column] for column in ("estimate", "lower", "upper")])
+            found["estimates"] = dict(zip(summary["parameter"], rows.tolist(), strict=True))
             found["notes"] = [note.text for note in fit.notes if note.serious]
     return found
 

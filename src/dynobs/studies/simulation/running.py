@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeVar
 
 from dynobs.errors import InputError
@@ -54,6 +55,17 @@ class Runner:
                 self.store[_key(function, task)] = encoded
             keep(positions.pop(id(task)), task, encoded)
         return [records[position] for position in range(len(records))]
+
+    def run_batches(
+        self,
+        label: str,
+        function: Callable[[Task], Record],
+        batches: Mapping[Any, tuple[Iterable[Task], int]],
+    ) -> dict[Any, list[Record]]:
+        """Several sets of tasks, each with its count, as one run that keeps all workers busy."""
+        tasks = (task for batch, _ in batches.values() for task in batch)
+        records = iter(self.run(label, function, tasks, sum(n for _, n in batches.values())))
+        return {key: list(islice(records, n)) for key, (_, n) in batches.items()}
 
 
 def _key(function: Callable, task: object) -> str:

@@ -1,5 +1,7 @@
 """From replicates' records to the tables of a recovery study."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,31 +12,48 @@ PLACE = ["model", "set", "replicate"]
 _QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
 
 
-def failures_table(records: list[Record], place: list[str] = PLACE) -> pd.DataFrame:
-    """A row for each fit that failed. A study in which nothing at all succeeded is refused."""
+def record_tables(records: list[Record]) -> dict[str, pd.DataFrame]:
+    """All that the replicates gave. A study in which nothing at all succeeded is refused."""
+    failures = failures_table(records)
+    if not any(record.get("scores") for record in records):
+        raise all_failed(failures)
+    return {
+        "estimates": estimates_table(records),
+        "scores": scores_table(records),
+        "notes": notes_table(records),
+        "failures": failures,
+    }
+
+
+def all_failed(failures: pd.DataFrame) -> InputError:
+    return InputError(f"Every replicate failed. The first: {failures['reason'].iloc[0]}")
+
+
+def stacked(column: str, parts: dict[Any, dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    """Each part's tables, one under another, with the part's key in a first column."""
+    stacks = {}
+    for name, first in next(iter(parts.values())).items():
+        filled = {key: own[name] for key, own in parts.items() if len(own[name])} or {"": first}
+        stack = pd.concat(filled, names=[column])
+        stacks[name] = stack.reset_index(column).reset_index(drop=True)
+    return stacks
+
+
+def failures_table(records: list[Record]) -> pd.DataFrame:
     rows = [
-        [*(record[key] for key in place), "all" if fitted == WHOLE else fitted, reason]
+        [*(record[key] for key in PLACE), "all" if fitted == WHOLE else fitted, reason]
         for record in records
         for fitted, reason in record["failures"].items()
     ]
-    if not any(record.get("scores") for record in records):
-        raise InputError(f"All {len(records):,} replicates failed. The first: {rows[0][-1]}")
-    return pd.DataFrame(rows, columns=[*place, "fitted", "reason"])
+    return pd.DataFrame(rows, columns=[*PLACE, "fitted", "reason"])
 
 
 def estimates_table(records: list[Record]) -> pd.DataFrame:
     """A row for each replicate and parameter of the model that made its responses."""
     rows = [
-        (*(record[key] for key in PLACE), *truth, *found, bool(record["notes"]))
-        for record in records
-        if "estimate" in record
-        for truth, *found in zip(
-            record["true"].items(),
-            record["estimate"],
-            record["lower"],
-            record["upper"],
-            strict=True,
-        )
+        (*(r[key] for key in PLACE), name, r["true"][name], *found, bool(r["notes"]))
+        for r in records
+        for name, found in r.get("estimates", {}).items()
     ]
     numbers = ["true", "estimate", "lower", "upper"]
     table = pd.DataFrame(rows, columns=[*PLACE, "parameter", *numbers, "doubtful"])

@@ -1,0 +1,91 @@
+"""What a group of subjects would show, from groups drawn out of a pool of simulated ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.comparison.selection import decisive_winners
+from dynobs.errors import InputError, whole_number
+from dynobs.streams import stream
+from dynobs.studies.fit_report.words import DECISIVE
+from dynobs.studies.simulation.running import Record
+from dynobs.studies.simulation.tables import criteria_of
+
+Statistic = Callable[[np.ndarray], np.ndarray]  # groups × subjects × values to groups × outcomes
+
+GROUPS = 1000
+MOST_SUBJECTS = 1000
+_POOLS, _GROUPS_A_POOL = 50, 20
+_OUTCOMES = ("power", "wrong", "best_sum")
+
+
+def counts_of(name: str, given: int | Sequence[int], lowest: int, highest: int) -> list[int]:
+    listed = np.atleast_1d(np.array(given, object)).tolist()
+    if not listed:
+        raise InputError(f"Give at least one count of {name}.")
+    return sorted({whole_number(name, each, lowest, highest) for each in listed})
+
+
+def over_groups(
+    statistic: Statistic, pool: np.ndarray, size: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A statistic's mean over groups drawn with replacement, and that mean's standard error.
+
+    Most of the error comes from the pool's being finite, so the pool is bootstrapped too.
+    """
+    n = len(pool)
+    found = statistic(pool[rng.integers(n, size=(GROUPS, size))])
+    pools = rng.integers(n, size=(_POOLS, n))
+    members = np.take_along_axis(pools, rng.integers(n, size=(_POOLS, _GROUPS_A_POOL * size)), 1)
+    nested = statistic(pool[members.reshape(-1, size)]).reshape(_POOLS, _GROUPS_A_POOL, -1)
+    within = nested.var(axis=1, ddof=1).mean(axis=0) / _GROUPS_A_POOL
+    between = np.maximum(nested.mean(axis=1).var(axis=0, ddof=1) - within, 0)
+    return found.mean(axis=0), np.sqrt(between + found.var(axis=0, ddof=1) / GROUPS)
+
+
+def verdicts(maker: int, criteria: np.ndarray) -> np.ndarray:
+    """Whether each group's verdict is right, whether it is wrong, and whether its sum is right."""
+    winners, sums = decisive_winners(criteria / -2, DECISIVE), criteria.sum(axis=1)
+    best_sum = sums[:, maker] < np.delete(sums, maker, axis=1).min(axis=1) - 1e-6
+    return np.column_stack([winners == maker, (winners != maker) & (winners >= 0), best_sum])
+
+
+def power_table(
+    records: list[Record], labels: list[str], criterion: str, sizes: list[int], seed: int
+) -> pd.DataFrame:
+    """A row for each true model and size of group; NaN with under two fitted subjects."""
+    rows = []
+    for maker, label in enumerate(labels):
+        pool = criteria_of(records, label, labels, criterion)
+        for size in sizes:
+            means = errors = np.full(len(_OUTCOMES), np.nan)
+            if len(pool) > 1:
+                rng = stream(seed, "groups", label, size)
+                means, errors = over_groups(partial(verdicts, maker), pool, size, rng)
+            row: dict[str, Any] = {"model": label, "subjects": size}
+            for name, mean, error in zip(_OUTCOMES, means, errors, strict=True):
+                row |= {name: mean, f"{name}_se": np.maximum(error, 1 / GROUPS)}
+            rows.append(row | {"n": len(pool), "criterion": criterion})
+    return pd.DataFrame(rows)
+
+
+def precision_table(estimates: pd.DataFrame, sizes: list[int], seed: int) -> pd.DataFrame:
+    """The mean distance of a group's median estimate from its median true value."""
+    columns = ["model", "parameter", "subjects", "true", "error", "error_se"]
+    return pd.DataFrame(_precisions(estimates, sorted({1, *sizes}), seed), columns=columns)
+
+
+def _precisions(estimates: pd.DataFrame, sizes: list[int], seed: int) -> Iterator[tuple]:
+    for (model, name), rows in estimates.groupby(["model", "parameter"], sort=False):
+        pool = rows[["estimate", "true"]].to_numpy()
+        for size in sizes:
+            rng = stream(seed, "precision", model, size)
+            (error,), (se,) = over_groups(_median_error, pool, size, rng)
+            yield model, name, size, np.median(pool[:, 1]), error, se if len(pool) > 1 else np.nan
+
+
+def _median_error(groups: np.ndarray) -> np.ndarray:
+    return np.abs(np.diff(np.median(groups, axis=1)))

@@ -1,0 +1,109 @@
+"""The verdict and the report of a power study."""
+
+from typing import Any
+
+import pandas as pd
+
+from dynobs.report.figures.planning import plot_against_subjects
+from dynobs.report.page import Page
+from dynobs.studies.draft import Draft
+from dynobs.studies.fit_report.words import DECISIVE, counted
+from dynobs.studies.results import Results
+from dynobs.studies.simulation import pages
+from dynobs.studies.simulation.groups import GROUPS
+from dynobs.studies.simulation.replicates import Scenario
+
+ENOUGH = 0.8
+TABLES = {
+    "power": "If the model is true of every subject: the chance that the group's verdict names it "
+    "(power) or names a rival (wrong), and that it has the best summed criterion. se is a "
+    "standard error, and n counts the simulated subjects.",
+    "precision": "The mean distance of a group's median estimate from its median true value.",
+}
+FIGURES = {
+    "power": "The chance of a correct group verdict if the named model is true, with two "
+    "standard errors each way.",
+    "precision": "The error of a group's median estimate, with two standard errors each way.",
+}
+METHODS = (
+    f"For each size, {GROUPS:,} groups were drawn with replacement from the simulated subjects. A "
+    f"verdict names a model whose protected exceedance probability is at least {DECISIVE}, with "
+    "the criterion over −2 as the log evidence. Standard errors come from a bootstrap of the "
+    "simulated subjects, and are rough where a group is larger than their number."
+)
+
+
+def power_results(
+    scenarios: dict[Any, Scenario], replicates: int, tables: dict[str, pd.DataFrame], figures: bool
+) -> Results:
+    scenario = next(iter(scenarios.values()))
+    lines = [_power(tables["power"])] if "power" in tables else []
+    lines += _precision(tables["precision"])
+    total = counted(len(scenarios) * scenario.count(replicates), "subject")
+    lines.append(f"Simulated {total}; ± is a standard error of that simulation.")
+    verdict = "\n".join(lines + pages.failures_sentence(tables["failures"]))
+    draft = Draft(Page("Power", verdict, simulated=True), tables, TABLES, FIGURES)
+    if "power" in tables:
+        show_power(draft, "trials", figures)
+    draft.page.section("Precision")
+    if figures:
+        precision = tables["precision"]
+        pages.draw_parameters(draft, "precision", precision, plot_against_subjects, value="error")
+    draft.show("precision", folded=figures)
+    pages.show_recovery(draft.page, tables["recovery"])
+    draft.fit_notes("notes")
+    described = "; and on ".join(each.source.describe() for each in scenarios.values())
+    pages.close(draft, scenario, described)
+    draft.page.methods(METHODS)
+    return draft.results(verdict)
+
+
+def show_power(draft: Draft, by: str, figures: bool) -> None:
+    draft.page.section("The group's verdict")
+    if figures:
+        panels = pages.panels(draft.tables["power"], "model", plot_against_subjects, by=by)
+        draft.draw("power", panels, columns=3)
+    draft.show("power")
+
+
+def chances(rows: pd.DataFrame) -> str:
+    return ", and ".join(
+        f"{row.power:.0%} ± {max(row.power_se, 0.01):.0%} if {row.model} is true"
+        if row.n > 1
+        else f"unknown if {row.model} is true"
+        for row in rows.itertuples()
+    )
+
+
+def _power(power: pd.DataFrame) -> str:
+    """The plan with the fewest trials in all that is enough whichever model is true."""
+    plans = [rows for _, rows in power.groupby(["trials", "subjects"], sort=False)]
+    enough = [rows for rows in plans if (rows["power"] >= ENOUGH).all()]
+    lead = f"The smallest plan tried that reaches {ENOUGH:.0%} power is"
+    if not enough:
+        lead = f"No plan tried reaches {ENOUGH:.0%} power for every model. The largest is"
+    rows = min(enough, key=_cost) if enough else plans[-1]
+    return f"{lead} {_plan(rows)}: the chance of a correct verdict is {chances(rows)}."
+
+
+def _cost(rows: pd.DataFrame) -> int:
+    subjects, trials = rows[["subjects", "trials"]].iloc[0]
+    return subjects * (1 if isinstance(trials, str) else trials)
+
+
+def _plan(rows: pd.DataFrame) -> str:
+    subjects, trials = rows[["subjects", "trials"]].iloc[0]
+    return f"{counted(subjects, 'subject')} with {trials} trials"
+
+
+def _precision(precision: pd.DataFrame) -> list[str]:
+    judged = precision[precision["true"] != 0]
+    if judged.empty:
+        return []
+    rows = judged.merge(judged[["trials", "subjects"]].tail(1))
+    worst = rows.loc[(rows["error"] / rows["true"].abs()).idxmax()]
+    return [
+        f"For {_plan(rows)}, the least precise parameter for its size is {worst['parameter']} of "
+        f"{worst['model']}: the group's median is off by {worst['error']:.2g} ± "
+        f"{worst['error_se']:.1g} on average, at a true value of {worst['true']:.3g}."
+    ]

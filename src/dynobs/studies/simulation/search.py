@@ -1,0 +1,173 @@
+"""The search for the design that best tells models apart."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.designs import design_settings
+from dynobs.errors import InputError, unknown, whole_number
+from dynobs.inference.fitting import make_settings
+from dynobs.inference.workers import Progress
+from dynobs.studies.results import Results
+from dynobs.studies.simulation import groups
+from dynobs.studies.simulation import tables as tabulate
+from dynobs.studies.simulation.power import FEWEST_REPLICATES, SUBJECTS, simulated_pools
+from dynobs.studies.simulation.replicates import MOST_REPLICATES, Models, Scenario, listed_models
+from dynobs.studies.simulation.running import Record, Runner, Store
+from dynobs.studies.simulation.search_page import search_results
+from dynobs.studies.simulation.separation import sampled_differences, separate
+
+MOST_CANDIDATES = 10_000
+
+
+def search_design(
+    models: Models,
+    design: str | Sequence[str],
+    space: Mapping[str, Sequence[Any]] | None = None,
+    params: Any = None,
+    sequences: int = 4,
+    replicates: int = 100,
+    subjects: int | Sequence[int] = SUBJECTS,
+    *,
+    design_options: dict[str, Any] | None = None,
+    criterion: str | None = None,
+    figures: bool = True,
+    seed: int | None = None,
+    jobs: int | None = None,
+    client: Any = None,
+    progress: Progress | None = None,
+    store: Store | None = None,
+    **settings: Any,
+) -> Results:
+    """Score every combination of the values in `space`, in each named design, for two models.
+
+    The score is the log-likelihood that the refitted rival is expected to lose on one subject,
+    averaged over which model is true and over `sequences` trial sequences. The baseline is the
+    first design with only `design_options`, and sets the count of trials for all. It and the best
+    are then tried on `replicates` fresh subjects of each model (0 skips that). The other
+    arguments are as in `power`.
+    """
+    models = listed_models(models)
+    if len(models) != 2:
+        raise InputError(f"A search for a design takes two models, not {len(models)}.")
+    sequences = whole_number("sequences", sequences, 2, MOST_REPLICATES)
+    if replicates != 0:
+        whole_number("replicates, unless 0,", replicates, FEWEST_REPLICATES, MOST_REPLICATES)
+    sizes = groups.counts_of("subjects", subjects, 1, groups.MOST_SUBJECTS)
+    fitting = make_settings(seed=seed, **{"method": "ml"} | settings)
+    scenarios = {}
+    for name, (base, options) in _candidates(design, space or {}, design_options or {}).items():
+        try:
+            scenarios[name] = Scenario.checked(models, base, options, params, fitting)
+        except InputError as error:
+            raise InputError(f"In {name}: {error}") from None
+    baseline, usual = next(iter(scenarios.items()))
+    criterion, runner = usual.criterion(criterion), Runner(jobs, client, progress, store)
+    # One purpose, so all candidates share their random numbers and their ranks are steadier.
+    batches = {
+        name: (each.replicates(sequences, "search"), each.count(sequences))
+        for name, each in scenarios.items()
+    }
+    scored = runner.run_batches("search", separate, batches)
+    designs = _scores(scored, usual.labels).assign(baseline=lambda t: t["candidate"] == baseline)
+    failures = _failures(scored)
+    if designs["score"].isna().all():
+        raise tabulate.all_failed(failures)
+    designs = designs.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+    tables = {"designs": designs, "failures": failures}
+    if replicates:
+        finalists = {name: scenarios[name] for name in (baseline, designs["candidate"].iloc[0])}
+        pools = simulated_pools(runner, "confirmation", finalists, replicates)
+        tables |= _confirmation(pools, usual, criterion, sizes)
+        tables["failures"] = _failures({n: own + pools.get(n, []) for n, own in scored.items()})
+    exact = all(record.get("exact", True) for own in scored.values() for record in own)
+    return search_results(usual, sequences, exact, tables, figures)
+
+
+def _candidates(
+    design: str | Sequence[str], space: Mapping[str, Sequence[Any]], held: dict[str, Any]
+) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each distinct design and its options, by name, the baseline first."""
+    names = [design] if isinstance(design, str) else design
+    if isinstance(design, pd.DataFrame) or not names:
+        raise InputError("A search varies the settings of named designs. Name one or more.")
+    known = {key: None for name in names for key in design_settings(name)}
+    for key in [*space, *held]:
+        if key not in known:
+            raise unknown("setting of the design", key, known)
+    for key, values in space.items():
+        if isinstance(values, str) or not np.iterable(values) or not len(values):
+            raise InputError(f"The search needs a list of values for {key}, not {values!r}.")
+    if len(names) * math.prod(map(len, space.values())) > MOST_CANDIDATES:
+        raise InputError(f"That is more than {MOST_CANDIDATES:,} designs. Try fewer values.")
+    # Designs differ in their usual length, and more trials would pass for a better design.
+    held, found = {"trials": design_settings(names[0])["trials"]} | held, {}
+    for name, chosen in [(names[0], {}), *_combinations(names, space)]:
+        usual = {key: held.get(key, value) for key, value in design_settings(name).items()}
+        changed = {key: value for key, value in chosen.items() if value != usual[key]}
+        label = ", ".join([name, *(f"{key}={value}" for key, value in changed.items())])
+        found[label] = name, usual | changed
+    if len(found) < 2:
+        raise InputError("There is nothing to search: give other values, or a second design.")
+    return found
+
+
+def _combinations(
+    names: Sequence[str], space: Mapping[str, Sequence[Any]]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    for name in names:
+        own = {key: values for key, values in space.items() if key in design_settings(name)}
+        for values in product(*own.values()):
+            yield name, dict(zip(own, values, strict=True))
+
+
+def _scores(records: dict[str, list[Record]], labels: list[str]) -> pd.DataFrame:
+    """A row a candidate: the mean difference if each model is true, and the mean of the two."""
+    rows = [
+        (name, record["model"], difference)
+        for name, own in records.items()
+        for record in own
+        for difference in record.get("differences", {}).values()
+    ]
+    table = pd.DataFrame(rows, columns=["candidate", "model", "value"]).astype({"value": float})
+    cells = table.groupby(["candidate", "model"])["value"]
+    means, errors = (
+        each.unstack().reindex(index=list(records), columns=labels)
+        for each in (cells.mean(), cells.sem())
+    )
+    scores = {
+        "score": means.mean(axis=1, skipna=False),
+        "score_se": (errors**2).sum(axis=1, skipna=False) ** 0.5 / len(labels),
+    }
+    return pd.DataFrame(scores).join(means.add_prefix("if ")).rename_axis("candidate").reset_index()
+
+
+def _failures(records: dict[str, list[Record]]) -> pd.DataFrame:
+    parts = {name: {"failures": tabulate.failures_table(own)} for name, own in records.items()}
+    return tabulate.stacked("candidate", parts)["failures"]
+
+
+def _confirmation(
+    pools: dict[str, list[Record]], scenario: Scenario, criterion: str, sizes: list[int]
+) -> dict[str, pd.DataFrame]:
+    labels, seed = scenario.labels, scenario.settings.seed
+    parts = {
+        name: {
+            "power": groups.power_table(own, labels, criterion, sizes, seed),
+            "scores": tabulate.record_tables(own)["scores"],
+        }
+        for name, own in pools.items()
+    }
+    sampled = {
+        name: [
+            record | {"differences": sampled_differences(record["model"], record["scores"])}
+            for record in own
+            if not record["failures"]
+        ]
+        for name, own in pools.items()
+    }
+    return {"confirmation": _scores(sampled, labels)} | tabulate.stacked("candidate", parts)
