@@ -100,15 +100,23 @@ def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
 
 
 def _losses_at_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
-    """The log-likelihood lost (2, free) by moving each parameter alone to each of its limits."""
-    space, alone = likelihood.space, np.eye(len(values), dtype=bool)
-    moved = [np.where(alone, limit, values) for limit in (space.lower, space.upper)]
-    found = likelihood.total(np.vstack([values, *moved]))
-    return (found[0] - found[1:]).reshape(2, -1)
+    """The log-likelihood lost (2, free) by moving each parameter alone to each of its limits.
+
+    Limits can be slow to score, so a move stops early if its first stretch already costs much.
+    """
+    search, alone = Search(likelihood), np.eye(len(values), dtype=bool)
+    nearby = search.angles.interval(values, 0.3 / search.stretch)
+    limits = np.array([likelihood.space.lower, likelihood.space.upper])
+    near, far = (np.where(alone, ends[:, None], values) for ends in (nearby, limits))
+    found = likelihood.total(np.vstack([values, *near]))
+    losses = (found[0] - found[1:]).reshape(2, -1)
+    cheap = losses < 0.01
+    losses[cheap] = found[0] - likelihood.total(far[cheap])
+    return losses
 
 
 def _onto_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
-    """Finish a search that was creeping towards a limit. One move at a time, as two may interact."""
+    """Finish a search that was creeping towards a limit. One at a time, as two may interact."""
     limits = np.array([likelihood.space.lower, likelihood.space.upper])
     values = values.copy()
     for _ in range(len(values)):

@@ -54,9 +54,12 @@ def distinct_peaks(surface: Surface, starts: np.ndarray, tolerance: float = 1e-7
 def curvature_at(surface: Surface, point: np.ndarray) -> np.ndarray:
     """Minus the Hessian. Mirrored stencils cancel each other's first-order errors."""
     objective, both, axes = _shared(surface), np.arange(2), np.eye(len(point))
-    axes = np.linalg.eigh(_derivatives(objective, point[None], both[:1], axes[None])[2][0])[1]
-    local = _derivatives(objective, np.array([point, point]), both, np.array([axes, -axes]))[2]
-    return axes @ local.mean(axis=0) @ axes.T
+    bends, axes = np.linalg.eigh(_derivatives(objective, point[None], both[:1], axes[None])[2][0])
+    # Longer steps along the flat axes keep their small curvature clear of rounding.
+    lengths = np.clip(30 / np.sqrt(np.abs(bends) + 1), 1, 10)
+    stencils = np.array([axes, -axes]) * lengths
+    local = _derivatives(objective, np.array([point, point]), both, stencils)[2].mean(axis=0)
+    return (axes / lengths) @ local @ (axes / lengths).T
 
 
 def _shared(surface: Surface) -> Objective:

@@ -73,7 +73,7 @@ def effective_size(weights: np.ndarray) -> float:
 def refit(
     last: Mixture, points: np.ndarray, log_weights: np.ndarray, rng: np.random.Generator
 ) -> Mixture:
-    """The mixture after a few EM steps on weighted points, with more components if they allow it."""
+    """The mixture after EM steps on weighted points, with more components if they allow it."""
     size = points.shape[1]
     weights = _tempered(log_weights, min(len(points) / 4, 10 * size))
     points, weights = points[weights > 1e-8], weights[weights > 1e-8]

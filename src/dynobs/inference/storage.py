@@ -128,7 +128,7 @@ def _levels(names: Sequence[Sequence[str]]) -> dict[str, list[str]]:
 
 
 def _write_draws(group: Any, results: list[SubjectFit], subjects: list[str]) -> None:
-    """A variable (chain, draw, subject[, level]) for each parameter; NaN where a subject lacks it."""
+    """A variable (chain, draw, subject[, level]) for each parameter; NaN if a subject lacks it."""
     names = [result.parameters["parameter"] for result in results]
     all_draws = [result.draws for result in results if result.draws is not None]
     shape = all_draws[0].shape[:2]

@@ -24,7 +24,10 @@ class Observer(ABC):
     """
 
     units: np.ndarray  # each row's unit, counted from 0, or −1 for a row with no response
-    responses: np.ndarray | None  # the possible responses, ascending; None if continuous
+    responses: (
+        np.ndarray | None
+    )  # the possible responses, ascending; for continuous reports, a grid of them
+    workspace = 0  # numbers that `pointwise` holds for each row and set, besides its result
 
     @abstractmethod
     def pointwise(self, theta: Theta) -> np.ndarray:
@@ -128,7 +131,8 @@ class Likelihood:
 
         The blocks do not depend on the threads, so neither does any rounding.
         """
-        size = WIDTH * max(1, _BLOCK_VALUES // (WIDTH * max(1, len(self.counts))))
+        held = max(1, len(self.counts), self.observer.workspace * len(self.weights))
+        size = WIDTH * max(1, _BLOCK_VALUES // (WIDTH * held))
         blocks = [slice(start, start + size) for start in range(0, len(values), size)]
         each = self.threads.map if self.threads and len(blocks) > 1 else map
         return each(lambda block: function(block, self.pointwise(values[block])), blocks)

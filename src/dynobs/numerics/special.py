@@ -94,7 +94,9 @@ def log_normal_mass(lower: Lanes, upper: Lanes, share: Lanes, guess: Lanes) -> L
     mirrored = lower + upper < 0.0
     near, far = where(mirrored, -upper, lower), where(mirrored, -lower, upper)
     tail = normal_tail(near)
-    mass = where(near > 0.0, tail, 1.0 - tail) - normal_tail(far)
+    mass = where(near > 0.0, tail, 1.0 - tail)
+    if some(far < 40.0):
+        mass -= normal_tail(far)
     probability = share * mass + guess
     result = log(maximum(probability, SMALLEST))
     lost = probability < SMALLEST

@@ -20,7 +20,7 @@ from dynobs.models.causal.panels import (
     outline,
 )
 from dynobs.models.causal.senses import REACH, STEEPEST, Senses, apart_mean, fused_mean, senses_of
-from dynobs.models.localisation.rule import closed_form_crossing, known_reliability
+from dynobs.models.localisation.rule import PRECISE, closed_form_crossing, known_reliability
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import implements, inline, kernel
 from dynobs.numerics.lanes import (
@@ -48,6 +48,7 @@ class _Shape(NamedTuple):
     senses: Senses
     other_sd: float
     spacing: float  # of the grid of V, which has a node at 0
+    far_spacing: float  # the same, for estimates too far from V to be fused with it
     feature: float
     kink: float
 
@@ -59,11 +60,13 @@ def _outline(source: Any, senses: Any, furthest: float) -> Any:
     fused, parting = math.sqrt(senses.other / senses.own), other_sd / senses.apart_sd
     # The parting is no sharper than the log-odds are steep.
     switch = 2 + furthest * other_sd / (other_sd**2 + 1 / senses.prior)
-    steepness = min(math.sqrt(3 + 1.2 * fused**2 + 1.2 * min(parting, switch) ** 2), STEEPEST)
+    gentle = 3 + 1.2 * min(parting, switch) ** 2
+    spacing = other_sd / min(math.sqrt(gentle + 1.2 * fused**2), STEEPEST)
+    far_spacing = max(spacing, other_sd / math.sqrt(gentle))
     # The floor bounds the work where both noises are a vanishing share of the stimuli.
     apart = abs(fused_mean(senses, furthest, -furthest) - apart_mean(senses, furthest))
     feature = max(min(senses.fused_sd, senses.apart_sd), 1e-4 * apart)
-    return _Shape(senses, other_sd, other_sd / steepness, feature, 0.0)
+    return _Shape(senses, other_sd, spacing, far_spacing, feature, 0.0)
 
 
 @implements(extent, _Shape)
@@ -81,7 +84,7 @@ def _crossing(senses: Senses, seen: Lanes, estimate: Lanes) -> tuple[Lanes, Lane
     rule = known_reliability(
         spread(senses.other), seen, spread(known), spread(senses.prior), spread(senses.odds)
     )
-    gap = closed_form_crossing(rule, abs(estimate - seen), 0.0, 1e-7)
+    gap = closed_form_crossing(rule, abs(estimate - seen), 0.0, PRECISE)
     exponent = rule.curvature * gap * gap
     common = logistic(rule.peak - 0.5 * exponent)
     slope = 1.0 - rule.pull * common * (1.0 - (1.0 - common) * exponent)
@@ -104,6 +107,11 @@ def _window(shape: Any, other: float, memo: Any, capacity: int) -> tuple[int, in
 @implements(density, _Shape)
 def _density(shape: Any, places: Lanes, own: float, other: float, scratch: Any, memo: Any) -> Lanes:
     senses, per_sd = shape.senses, 1 / shape.senses.apart_sd
+    near = some(abs(places - other) < REACH * shape.other_sd)
+    if near:
+        scratch, memo = scratch[SCRATCH:], memo[2:]
+    else:
+        shape = _Shape(senses, shape.other_sd, shape.far_spacing, 0.0, 0.0, 0.0)
     first, last, filled = _window(shape, other, memo, SCRATCH // (2 * WIDTH))
     origin, memo[1] = int(memo[0]), max(filled, last)
     for node in range(filled, last):
@@ -133,7 +141,7 @@ def tails(
     for index in range(len(settings)):
         senses = senses_of(settings, index)
         fine = outline(source, senses, furthest)
-        coarse = _Shape(senses, fine.other_sd, _COARSE * fine.other_sd, 0.0, 0.0)
+        coarse = _Shape(senses, fine.other_sd, _COARSE * fine.other_sd, 0.0, 0.0, 0.0)
         first_level = 0 if coarse.spacing > 2 * fine.spacing else 1
         for column, border in enumerate(borders):
             memos[:] = math.nan

@@ -60,7 +60,7 @@ def integrate(
 ) -> np.ndarray:
     """(sets, results): each condition's buttons between `borders`, or its sorted `reports`."""
     results = np.zeros((len(settings), conditions.last.max()))
-    scratch, memo, powers = np.empty(SCRATCH), np.empty(2), np.empty(WIDTH)
+    scratch, memo, powers = np.empty(2 * SCRATCH), np.empty(4), np.empty(WIDTH)
     windows = np.empty((_TOGETHER, 2))
     furthest = furthest_stimulus(conditions)
     for index in range(len(settings)):
@@ -76,7 +76,8 @@ def integrate(
                 start = max(end, math.floor(upcoming / width) * width)
                 end, button = _panel_end(start, width, shape.kink, borders)
                 middle, half = 0.5 * (start + end), 0.5 * (end - start)
-                places, upcoming, memo[0] = middle + half * load(_NODES, 0), math.inf, math.nan
+                places, upcoming = middle + half * load(_NODES, 0), math.inf
+                memo[:] = math.nan
                 for each in range(base, base + count):
                     low, high = windows[each - base, 0], windows[each - base, 1]
                     if high > end:

@@ -39,6 +39,8 @@ def sound_nodes(fewest_dots: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 class _VariationalObserver(LearningObserver):
+    workspace = 10
+
     def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
         clouds = variational.Clouds(self.visual, self.visual_sd**2, self.n_dots)
         sounds = sound_nodes(self.n_dots.min())

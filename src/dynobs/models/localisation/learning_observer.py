@@ -43,7 +43,7 @@ class LearningObserver(Observer):
 
     @abstractmethod
     def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
-        """The beliefs for `rule_at`. `noise` is each row's internal sound as a z-score, if known."""
+        """The beliefs for `rule_at`. `noise` is each row's internal sound as a z-score."""
 
     @abstractmethod
     def describe(self, beliefs: Any) -> dict[str, np.ndarray]:

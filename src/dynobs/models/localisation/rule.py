@@ -22,6 +22,7 @@ from dynobs.numerics.special import exp, log
 
 CERTAIN = 1e30  # log-odds that no evidence overturns
 MOST_STEPS = 100  # of a bracketed search; bisection alone needs about 50
+PRECISE = 2e-5  # Halley's error is cubic, so this leaves about 1e-8 of a unit of log-odds
 
 # The order of `hearing`'s arrays.
 SHRINK, NOISE, PRECISION, PRIOR_PRECISION, PRIOR_ODDS = range(5)
@@ -75,11 +76,14 @@ class KnownReliability(NamedTuple):
 def known_reliability(
     reliability: Lanes, visual: Lanes, precision: Lanes, prior_precision: Lanes, prior_odds: Lanes
 ) -> KnownReliability:
-    pull = reliability / (precision + reliability)
-    curvature = precision * pull
-    apart = prior_precision * reliability / (prior_precision + reliability)
-    peak = prior_odds + 0.5 * (log(curvature / apart) + apart * visual * visual)
-    return KnownReliability(pull, 1.0 + reliability / precision, curvature, peak)
+    fused, seen = precision + reliability, prior_precision + reliability
+    shared = 1.0 / (fused * seen * precision * prior_precision)  # divisions are the dearest step
+    per_fused, per_seen = shared * seen * prior_precision, shared * fused * precision
+    pull = reliability * precision * per_fused
+    apart = prior_precision * prior_precision * reliability * per_seen
+    narrowing = precision * seen * precision * seen * shared
+    peak = prior_odds + 0.5 * (log(narrowing) + apart * visual * visual)
+    return KnownReliability(pull, fused * fused * per_fused, precision * pull, peak)
 
 
 @implements(rule_at, Reliabilities)
@@ -100,28 +104,28 @@ def _assess(rule: Any, gap: Lanes) -> Any:
 
 @implements(crossing, KnownReliability)
 def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
-    return copysign(closed_form_crossing(rule, abs(target), boost, 1e-7), target)
+    return copysign(closed_form_crossing(rule, abs(target), boost, PRECISE), target)
 
 
 @inline
 def closed_form_crossing(rule: Any, target: Lanes, boost: float, tolerance: float) -> Lanes:
-    """Solve u (1 − k π(u)) = target ≥ 0 by Halley's method, between the two estimates' gaps.
+    """Solve u (1 − k π(u)) = t ≥ 0 by Halley's method, between the two estimates' gaps.
 
-    A posterior mean rises with its measurement, so there is one root. The search starts where the
-    odds are even, and ends when a step's square, in units of log-odds, is below the tolerance.
+    A posterior mean rises with its measurement, so there is one root. With the odds against a
+    common cause, the equation is (u − t)·odds = t − (1 − k) u. The search starts where the odds
+    are even, and ends when a step's square, in units of log-odds, is below the tolerance.
     """
-    pull, curvature, peak = rule.pull, rule.curvature, rule.peak + boost
+    kept, curvature, peak = 1.0 - rule.pull, rule.curvature, rule.peak + boost
     low, high = target, target * rule.stretch
-    gap = minimum(high, maximum(low, sqrt(2.0 * maximum(peak, 0.0) / curvature)))
+    gap = minimum(high, maximum(low, sqrt(maximum(peak + peak, 0.0) / curvature)))
     active = low <= high
     for _ in range(MOST_STEPS):
-        rate = curvature * gap
+        rate, beyond = curvature * gap, gap - target
         exponent = rate * gap
-        common = 1.0 / (1.0 + exp(0.5 * exponent - peak))
-        flux = pull * common * (1.0 - common)
-        kept = 1.0 - pull * common
-        excess, slope = gap * kept - target, kept + flux * exponent
-        half_bend = flux * rate * (1.5 + exponent * (common - 0.5))
+        against = exp(minimum(0.5 * exponent - peak, 200.0))
+        excess = beyond * against + (kept * gap - target)
+        slope = against * (1.0 + beyond * rate) + kept
+        half_bend = against * (rate + 0.5 * beyond * (rate * rate + curvature))
         step = excess * slope / maximum(slope * slope - excess * half_bend, 0.25 * slope * slope)
         low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
         going = step * step * curvature * (1.0 + exponent) > tolerance

@@ -4,10 +4,10 @@ Both causal branches are one problem: the source has a normal prior of precision
 a distance √D from the light. With a common cause that prior is the posterior given the sound,
 so D is the squared gap; with two causes it is the spatial prior, so D = V².
 
-Let x = μ_θ − μ_θ,t−1, c = n/(n + 1) and Q = (n − 1) s². Eqs. 48 and 56 make everything explicit in x:
+Let x = μ_θ − μ_θ,t−1, c = n/(n + 1) and Q = (n − 1) s². Eqs. 48 and 56 make all explicit in x:
 
-    w = (n + 1)/2 − κ′x,    τ_θ = κ′ + w,    ε = 1/(2 τ_θ),    E = E[λ] = exp(μ_θ + ε),
-    k = cE/(ρ + cE)
+    w = (n + 1)/2 − κ′x,    τ_θ = κ′ + w,    ε = 1/(2 τ_θ),
+    E = E[λ] = exp(μ_θ + ε),    k = cE/(ρ + cE)
 
 and leave one equation, linear in D:
 
@@ -145,23 +145,27 @@ def _start(branch: _Branch, known: _Solution, distance: Lanes) -> Lanes:
 
 
 @inline
-def _solve(branch: _Branch, distance: Lanes, shift: Lanes) -> _Solution:
-    """The branch's fixed point, by bracketed Newton steps from `shift`."""
+def _solve(branch: _Branch, distance: Lanes, shift: Lanes, rough: bool) -> _Solution:
+    """The branch's fixed point, by bracketed steps from `shift`.
+
+    A `rough` one, good to about 1e-5, serves for a node of the mean over the sound.
+    """
     low, high = spread(-_FAR), _ceiling(branch)
-    for _ in range(MOST_STEPS):
+    for count in range(MOST_STEPS):
         point = _point(branch, shift)
         excess = point.room - distance * point.cost
         fall = maximum(-_slope(point, distance), 1e-3)
         # Most of the curvature is the misfit's, which gives Halley's correction almost free.
         damped = maximum(fall * fall + 0.5 * excess * point.misfit, 0.25 * fall * fall)
         step = maximum(-2.0, minimum(2.0, excess * fall / damped))
-        going = abs(step) > 3e-5
+        going = abs(step) > (1e-2 if rough else 3e-4 if count else 1e-6)
         if not some(going):
             break
         low, high = where(excess > 0.0, shift, low), where(excess > 0.0, high, shift)
         shift = where(going, bracketed(shift + step, low, high, going), shift)
-    # The last step is small enough to take to first order.
+    # The last step is small enough to take by Taylor's series.
     energy, energy_slope = _energy(branch, point, distance)
+    energy_slope -= 0.25 * fall * step
     pull = point.pull * (1.0 + (1.0 - point.pull) * (1.0 + point.creep) * step)
     variance = 2.0 * (point.half_variance + point.creep * step)
     drift = -point.cost / fall
@@ -209,7 +213,7 @@ def run_filter(
             stiffness = 1.0 / (parameter(walk_variance, cell, 0, first) + variance)
             prior_precision = parameter(ears, cell, PRIOR_PRECISION, first)
             branch = _branch(clouds, row, mean, stiffness, prior_precision)
-            apart = _solve(branch, spread(visual * visual), _first_guess(branch))
+            apart = _solve(branch, spread(visual * visual), _first_guess(branch), False)
             shift, variance = apart.shift, apart.variance
             if not np.isnan(auditory[row]):
                 precision = parameter(ears, cell, PRECISION, first)
@@ -221,7 +225,7 @@ def run_filter(
                     draw = noise[min(row, len(noise) - 1), node]
                     gap = centre + parameter(ears, cell, NOISE, first) * draw
                     start = _start(branch, known, gap * gap) if node else apart.shift
-                    fused = _solve(branch, gap * gap, start)
+                    fused = _solve(branch, gap * gap, start, True)
                     # Eqs. 124 and 125: the moments of the two branches' mixture.
                     common, apart_by = logistic(offset + fused.energy), fused.shift - apart.shift
                     wider = fused.variance - apart.variance + (1.0 - common) * apart_by * apart_by
@@ -271,7 +275,7 @@ def _rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) ->
 
 @implements(assess, _Rule)
 def _assess(rule: Any, gap: Lanes) -> Any:
-    fused = _solve(rule.branch, gap * gap, _start(rule.branch, rule.known, gap * gap))
+    fused = _solve(rule.branch, gap * gap, _start(rule.branch, rule.known, gap * gap), False)
     return fused.pull, rule.offset + fused.energy
 
 
@@ -295,19 +299,24 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
         common = logistic(rule.offset + energy + boost)
         taken = point.pull * common
         kept = 1.0 - taken
-        kept_slope = -taken * (
-            (1.0 - point.pull) * (1.0 + point.creep) + (1.0 - common) * odds_slope
+        turning = (1.0 - common) * odds_slope
+        kept_slope = -taken * ((1.0 - point.pull) * (1.0 + point.creep) + turning)
+        half_bend = taken * turning * (common - 0.5) * odds_slope  # the logistic's, by far the most
+        # Halley's step for D·kept² − target².
+        excess = distance * kept * kept - target * target
+        swing = distance * kept_slope
+        fall = maximum(
+            -kept * (distance_slope * kept + swing + swing), 1e-3 * per_cost * kept * kept
         )
-        # Newton's step for D − (target/kept)², whose second term is flat away from the switch.
-        per_kept = 1.0 / kept
-        wanted = target * target * per_kept * per_kept
-        excess = distance - wanted
-        fall = -distance_slope - 2.0 * wanted * per_kept * kept_slope
-        step = maximum(-2.0, minimum(2.0, excess / maximum(fall, 1e-3 * per_cost)))
+        bend = (
+            swing + 2.0 * kept * distance_slope
+        ) * kept_slope + 2.0 * distance * kept * half_bend
+        step = excess * fall / maximum(fall * fall - excess * bend, 0.25 * fall * fall)
+        step = maximum(-2.0, minimum(2.0, step))
         reach = abs(step) * (1.0 + abs(odds_slope))
-        going = (reach > 0.5) | (reach * reach * taken > 1e-8 * kept)
+        going = (reach > 0.5) | (reach * reach * taken > 3e-6 * kept)
         if not some(going):
             break
         low, high = where(excess > 0.0, shift, low), where(excess > 0.0, high, shift)
         shift = where(going, bracketed(shift + step, low, high, going), shift)
-    return copysign(target / (kept + kept_slope * step), target)
+    return copysign(target / (kept + (kept_slope + half_bend * step) * step), target)
