@@ -81,3 +81,9 @@ def test_radians_and_degrees_give_the_same_conclusions(learner, subject, method)
             radians.summary()[column], degrees.summary()[column] * factor, rtol=1e-3
         )
     pd.testing.assert_frame_equal(radians.scores(), degrees.scores(), rtol=1e-4)
+
+
+def test_draws_that_would_not_fit_in_memory_are_refused_at_once(learner, study):
+    crowd = study.assign(subject=np.arange(len(study)) // 10)
+    with pytest.raises(ValueError, match="480,000,000 numbers"):
+        dynobs.fit(learner, crowd, draws=250_000, max_steps=250_000)

@@ -87,8 +87,8 @@ class Plan:
         self.rows = self.model.subject_rows(trials)
         self.model.check_levels(trials)
         # A bad row in the last subject should not wait for the others' fits.
-        for task in self.tasks():
-            task.likelihood()
+        free = sum(len(task.likelihood().space.names) for task in self.tasks())
+        settings.check_size(free)
 
     def tasks(self, threads: int = 1) -> Iterator[Task]:
         for subject, rows in self.rows.items():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dynobs.errors import InputError, unknown, whole_number
 
 CHAINS = 4
+MOST_HELD = 250_000_000
 MOST_DRAWS = 250_000  # kept, a chain; also the most bootstrap replicates
 
 
@@ -47,6 +48,15 @@ class Settings:
             raise InputError("A hierarchical fit needs method mcmc.")
         if self.groups is not None and not (self.hierarchical and isinstance(self.groups, str)):
             raise InputError("groups is the name of one column, and goes with a hierarchical fit.")
+
+    def check_size(self, n_parameters: int) -> None:
+        """Refuse draws that would not fit in memory. `n_parameters` is summed over subjects."""
+        held = n_parameters * (CHAINS * self.kept if self.method == "mcmc" else self.bootstrap)
+        if held > MOST_HELD:
+            raise InputError(
+                f"The draws would be {held:,} numbers, and the limit is {MOST_HELD:,}. Ask for "
+                "fewer draws or replicates, or fit the subjects in several runs."
+            )
 
     @property
     def kept(self) -> int:

@@ -1,6 +1,6 @@
 """Fits as netCDF files in ArviZ's layout. They hold numbers and text, and never code.
 
-docs/fits.md describes the format.
+docs/fitting.md describes the format.
 """
 
 import io

@@ -1,5 +1,6 @@
 """The verdict and the methods paragraph, in sentences."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -96,10 +97,14 @@ def methods(fit: Fit, level: float) -> str:
     )
 
 
+def _rounded(option: object) -> str:
+    return re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.4g}", str(option))
+
+
 def model_methods(fit: Fit) -> str:
     """The model's options, and the first subject's priors."""
     options = {key: value for key, value in fit.spec["options"].items() if key != "label"}
-    listed = "; ".join(f"{key} = {str(value)[:200]}" for key, value in options.items())
+    listed = "; ".join(f"{key} = {_rounded(value)}" for key, value in options.items())
     words = f"{fit.label}: {fit.model.description} Options: {listed or 'none'}."
     if fit.method == "ml":
         return words
