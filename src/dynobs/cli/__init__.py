@@ -1,5 +1,6 @@
 """The `dynobs` command. Its modules import the numerical libraries only when a command runs."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -50,6 +51,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # Our own threads use the cores; a matrix library's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing the libraries makes a million lasting objects, which the collector would rescan.
+    gc.set_threshold(200_000)
     try:
         status = run(sys.argv[1:])
     except KeyboardInterrupt:
@@ -58,4 +61,5 @@ def main() -> None:
         print("dynobs: Stopped. Finished work is kept: the same command resumes.", file=sys.stderr)
         sys.stdout.flush()
         os._exit(status)  # without waiting for the subjects that threads are still fitting
+    gc.freeze()
     sys.exit(status)

@@ -44,7 +44,7 @@ def check(*files: str, models: Models = Models(), given: Input = Input()) -> Non
             located = reading.locate(error)
             errors += [located] * bool(asked or not lacking)
             verdicts.append(
-                (model.label, "no", f"needs {', '.join(lacking)}" if lacking else located)
+                (model.label, "no", f"needs {', '.join(lacking)}" if lacking else str(located))
             )
     console.show(
         "Models", pd.DataFrame(verdicts, columns=["model", "fits", "parameters, or why not"])

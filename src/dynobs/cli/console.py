@@ -27,31 +27,19 @@ def say(message: str) -> None:
     _console(soft_wrap=True).print(_printable(message))
 
 
-def _cell(value: Any) -> str:
-    if not isinstance(value, float):
-        return _printable(value)
-    if value != value:
-        return ""
-    return (
-        f"{value:,.1f}"
-        if abs(value) >= 100
-        else f"{value:.3g}"
-        if abs(value) >= 1e-3
-        else f"{value:.2g}"
-    )
-
-
 def show(title: str, table: "pd.DataFrame") -> None:
     from rich import box
     from rich.table import Table
+
+    from dynobs.report.page import readable
 
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in table.columns:
         numeric = table[name].dtype.kind in "iuf"
         heading = _printable(name).replace("_", " ")
         shown.add_column(heading, justify="right" if numeric else "left", overflow="fold")
-    for row in table.head(_MOST_ROWS).itertuples(index=False):
-        shown.add_row(*map(_cell, row))
+    for row in zip(*(readable(cells) for _, cells in table.head(_MOST_ROWS).items()), strict=True):
+        shown.add_row(*map(_printable, row))
     say(f"\n{title}")
     console = _console()
     (console if console.is_terminal else _console(width=160)).print(shown)
@@ -66,8 +54,8 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
 
     from dynobs.numerics.compiling import announcing
 
-    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn()
-    columns += bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
+    title = bars.TextColumn("{task.description}", markup=False)
+    columns = title, bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
     tasks: dict[str, Any] = {}
     shown = bars.Progress(*columns, console=_console(stderr=True), redirect_stdout=False)
 

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
@@ -13,8 +13,6 @@ from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from dynobs.reading import Reading
-
-Flags = TypeVar("Flags", bound=Any)
 
 
 @Parameter(name="*", group="Reading")
@@ -69,7 +67,7 @@ class Request:
         self.options = stored.merged(ReadOptions.from_strings(**flags))
         self.record: dict[str, Any] = {}
 
-    def fill(self, *groups: Flags) -> list[Flags]:
+    def fill(self, *groups: Any) -> list[Any]:
         """The groups of flags, with the file's values where no flag was given."""
         known = {each.name: each for group in groups for each in fields(group)}
         for key, value in self._stored.items():

@@ -86,9 +86,8 @@ def screened_starts(space: Space, score: Callable[[np.ndarray], np.ndarray], n: 
 def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
     """The highest peak found from a count of starts, or from given ones (n, free)."""
     space, settled = likelihood.space, True
-    values = np.empty((1, 0))
-    if space.names:
-        values = likelihood.observer.maximise(space, likelihood.counts[:, None])
+    counts = likelihood.counts[:, None]
+    values = likelihood.observer.maximise(space, counts) if space.names else np.empty((1, 0))
     if values is None:
         if isinstance(starts, int):
             starts = screened_starts(space, likelihood.total, starts)

@@ -1,6 +1,5 @@
 """The sampler's proposal: a mixture of Student's t distributions, fitted to weighted points."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -99,9 +98,9 @@ def _tempered(log_weights: np.ndarray, least: float) -> np.ndarray:
 
 def _split(mixture: Mixture, rng: np.random.Generator) -> Mixture:
     """Two components in place of the heaviest, apart along a random direction."""
-    heaviest = mixture.weights.argmax()
+    heaviest = int(mixture.weights.argmax())
     direction = rng.standard_normal(mixture.means.shape[1])
-    move = 0.6 * mixture.roots[heaviest] @ direction / math.hypot(*direction)
+    move = 0.6 * mixture.roots[heaviest] @ direction / np.linalg.norm(direction)
     order = [*range(len(mixture.weights)), heaviest]
     weights, means, scales = mixture.weights[order], mixture.means[order], mixture.scales[order]
     weights[[heaviest, -1]] /= 2

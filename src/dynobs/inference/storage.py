@@ -115,7 +115,7 @@ def _read(file: Any, model: Model | None) -> Fit:
         netcdf.read_table(file["constant_data"]),
         model and model.with_options(**spec["options"]),
         dict(record["failures"]),
-        population and population[0],
+        population[0] if population else None,
     )
 
 

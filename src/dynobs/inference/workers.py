@@ -40,7 +40,12 @@ def as_finished(
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
+                if future.cancelled():
+                    raise ConnectionError("The Dask scheduler was lost, or it cancelled a task")
                 yield running.pop(future), future
+            if client is not None and client.scheduler_comm:
+                # Dask keeps its last thousand batches of messages, with every table in them.
+                client.scheduler_comm.recent_message_log.clear()
     finally:
         for future in running:
             future.cancel()

@@ -4,7 +4,7 @@ import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from dynobs.streams import resolve_seed, stream
 from dynobs.trials import require, subject_rows, text
 
 # Values by name; or a table like `fit.summary()`, with `subject`, `parameter` and `estimate`.
-Params = Mapping[str, float] | pd.DataFrame
+Params: TypeAlias = Mapping[str, float] | pd.DataFrame
 
 _ESTIMATES = ["subject", "parameter", "estimate"]
 _CONSTRAINTS = ("fixed", "tied", "shared", "vary", "priors")

@@ -70,11 +70,14 @@ def _define(function: Any, takes: str, gives: Any, emit: Callable[..., Any]) -> 
     if ours:
         lower_builtin(function, types.VarArg(types.Any))(lower)
         return
-    for kinds in {1: [(_Vector,)], 2: _OPERAND_PAIRS}[len(takes)]:
+    for kinds in _OPERANDS[len(takes)]:
         lower_builtin(function, *kinds)(lower)
 
 
-_OPERAND_PAIRS = [(_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)]
+_OPERANDS: dict[int, list[Any]] = {
+    1: [(_Vector,)],
+    2: [(_Vector, _Vector), (_Vector, types.Number), (types.Number, _Vector)],
+}
 
 
 def _argument(context: Any, builder: Any, letter: str, kind: Any, value: Any) -> Any:

@@ -141,11 +141,13 @@ class Space:
     def _given(self, record: Parameter, params: Mapping[str, Any]) -> float:
         value = look_up(params, record.name)
         some_levels = any(bare(name) == bare(record.name) for name in params)
-        if value is None and (record.neutral is None or some_levels):
+        if value is None and not some_levels:
+            value = record.neutral
+        if value is None:
             raise InputError(
                 f"No value for {record.name}. This table needs: {', '.join(self.names)}."
             )
-        return float(record.neutral if value is None else value)
+        return float(value)
 
     def _refuse_conflicts(self, params: Mapping[str, Any], free: dict[str, float]) -> None:
         """A value given for a fixed or tied parameter must not be ignored in silence."""

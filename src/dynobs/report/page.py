@@ -24,6 +24,7 @@ MOST_ROWS = 500
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "arviz-stats", "statsmodels", "matplotlib")
 _DOTS_PER_INCH = 144
 _PIXELS_PER_INCH = 92  # on the page, so that text in figures is about as large as the prose
+_DECIMALS = {"r_hat": 3, "r hat": 3, "ess": 0}
 _NAMES = ("subject", "session")  # columns whose numbers are names, and so are never rounded
 
 
@@ -64,7 +65,7 @@ class Page:
             caption=caption,
             header=[str(name) for name in table.columns],
             numeric=[_is_number(cells) for cells in columns],
-            rows=list(zip(*map(_shown, columns), strict=True)),
+            rows=list(zip(*map(readable, columns), strict=True)),
             total=len(table),
             folded=len(table) > FOLD_ABOVE if folded is None else folded,
         )
@@ -113,7 +114,10 @@ def _is_number(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iuf" and cells.name not in _NAMES
 
 
-def _shown(cells: pd.Series) -> list[str]:
+def readable(cells: pd.Series) -> list[str]:
+    """A column as text, with its numbers rounded for reading."""
+    if cells.name in _DECIMALS:
+        return ["" if pd.isna(value) else f"{value:.{_DECIMALS[cells.name]}f}" for value in cells]
     return [
         text(value) if cells.name in _NAMES and pd.notna(value) else _cell(value) for value in cells
     ]

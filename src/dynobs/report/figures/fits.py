@@ -98,8 +98,8 @@ def plot_agreement(view: pd.DataFrame, ax: Axes | None = None, *, legend: bool =
     ax = style.axes(ax)
     (_, data), *models = view.groupby("source", sort=False)
     for number, (model, rows) in enumerate(models):
-        line = {"color": series_colour(model, number), "linestyle": _DASHES[number % len(_DASHES)]}
-        ax.plot(rows["x"], rows["mean"], label=style.label(model), **line)
+        colour, dashes = series_colour(model, number), _DASHES[number % len(_DASHES)]
+        ax.plot(rows["x"], rows["mean"], dashes, color=colour, label=style.label(model))
     ax.errorbar(
         data["x"], data["mean"], data["sem"], fmt="o", color="black", markersize=3.5, label="data"
     )

@@ -92,8 +92,8 @@ def _add_group(draft: Draft, fits: Sequence[Fit]) -> None:
         names = draft.tables["comparison"]["model"]
         pairs = draft.tables["pairwise"].set_index(["model", "rival"])["protected_exceedance"]
         matrix = pairs.unstack().loc[names, names]
-        size = {"width": 2.5 + 1.7 * len(fits), "height": 0.6 + 0.4 * len(fits)}
-        draft.draw("pairwise", {"": partial(plot_exceedance_matrix, matrix)}, **size)
+        panel = {"": partial(plot_exceedance_matrix, matrix)}
+        draft.draw("pairwise", panel, width=2.5 + 1.7 * len(fits), height=0.6 + 0.4 * len(fits))
     draft.show("pairwise", folded=True)
     stuck = [
         (fit, subject)

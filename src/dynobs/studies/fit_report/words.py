@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from dynobs.inference import Fit
@@ -79,7 +78,7 @@ def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
 def methods(fit: Fit, level: float) -> str:
     settings, share = fit.settings, f"{100 * level:g}%"
     if fit.method == "mcmc":
-        chains, kept = np.shape(next(iter(fit.results.values())).draws)[:2]
+        chains, kept = fit.draws(fit.subjects[0]).index.levshape
         who = "All subjects together, with partial pooling," if fit.population else "Each subject"
         return (
             f"{who} had a posterior sampled by Metropolis–Hastings, in {chains} chains with "
