@@ -43,6 +43,6 @@ def run(quick: bool) -> Iterator[Result]:
     dynobs.fit(model, trials[:200], seed=0)
     seeds = range(2 if quick else 7)
     times = [best_time(partial(dynobs.fit, model, trials, seed=s, jobs=2), 1) for s in seeds]
-    remark = f"two cores, with diagnostics and WAIC; median of {len(times)} seeds, at most {max(times):.2g} s"
+    remark = f"two cores, with WAIC; median of {len(times)} seeds, at most {max(times):.2g} s"
     job = f"A converged posterior, {name}"
     yield Result(job, float(np.median(times)), "one such likelihood", baseline, 2, remark)
