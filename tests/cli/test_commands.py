@@ -36,8 +36,9 @@ def test_fit_gives_the_librarys_numbers(run):
 def test_flags_reach_the_models_that_have_their_names(run):
     run(f"{SIMULATE} --out trials.csv")
     run(
-        "fit trials.csv --method ml --out out --model exponential-learner:gamma=0.5,strategy=selection"
-        " --model causal-inference --strategy averaging --strategy fusion --fix lapse=0.01"
+        "fit trials.csv --method ml --out out --fix lapse=0.01"
+        " --model exponential-learner:gamma=0.5,strategy=selection"
+        " --model causal-inference --strategy averaging --strategy fusion"
         " --tie sigma_visual=sigma_auditory --prior sigma_prior=uniform(5,30)"
     )
     free = pd.read_csv("out/parameters.csv").groupby("model", sort=False)["parameter"].unique()
@@ -57,7 +58,8 @@ def test_the_written_options_repeat_the_run(run, choices):
         "keys.csv", index=False
     )
     run(
-        "fit keys.csv --model sdt --column response=key --map f=0,j=1 --where subject!=2 --fix bias=0 --out a"
+        "fit keys.csv --model sdt --column response=key --map f=0,j=1"
+        " --where subject!=2 --fix bias=0 --out a"
     )
     run("fit --config a/run.toml --out b")
     assert Path("a/parameters.csv").read_bytes() == Path("b/parameters.csv").read_bytes()
@@ -124,7 +126,8 @@ def test_models_lists_every_model(run):
 
 
 def test_importing_and_help_load_no_numerical_library():
-    script = "import sys, dynobs.cli as c; c.run(['fit', '--help']); c.run(['--help']); assert 'numpy' not in sys.modules"
+    script = "import sys, dynobs.cli as c; c.run(['fit', '--help']); c.run(['--help'])"
+    script += "; assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 

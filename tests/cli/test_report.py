@@ -19,7 +19,8 @@ NAMES = {1: "../x", 2: "<script>document.title='ran'</script><b>", 3: "=1+1"}
 # Appended to a copy of the page: what the browser made of it.
 PROBE = """<script>addEventListener("load", () => { document.body.dataset.found = [
     [...document.images].filter(image => image.naturalWidth > 0).length, document.images.length,
-    document.documentElement.scrollWidth <= innerWidth, performance.getEntriesByType("resource").length
+    document.documentElement.scrollWidth <= innerWidth,
+    performance.getEntriesByType("resource").length
 ].join(" ") })</script>"""
 
 
@@ -56,7 +57,7 @@ def test_the_report_in_chromium(awkward, tmp_path):
     page = Path("out/report.html").read_text("utf-8")
     # The page forbids scripts, which would stop the probe too.
     Path("probed.html").write_text(page.replace("Content-Security-Policy", "off") + PROBE, "utf-8")
-    quiet = "gpu quic background-networking component-update sync".split()
+    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
     flags = [
         "--headless",
         "--no-first-run",

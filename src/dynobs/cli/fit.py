@@ -162,6 +162,8 @@ def _results(
 
 def _close(results: "Results") -> None:
     """The closing tables."""
+    from dynobs.studies.fit_report.report import by_note
+
     tables = results.tables
     if "group" in tables:
         console.show("Estimates over subjects", tables["group"].drop(columns=["mean", "sem"]))
@@ -179,8 +181,8 @@ def _close(results: "Results") -> None:
             "protected_exceedance",
         ]
         console.show("Comparison", comparison[shown])
-    serious = tables["notes"].query("serious")
+    serious = by_note(tables["notes"].query("serious"))
     if len(serious):
-        console.show("Needing attention", serious[["subject", "model", "note"]].head(12))
+        console.show("Needing attention", serious.head(12))
     if len(serious) > 12:
-        console.say(f"... and {len(serious) - 12:,} more in notes.csv")
+        console.say("... and more in notes.csv")

@@ -10,7 +10,6 @@ import pandas as pd
 
 from dynobs.errors import unknown
 from dynobs.report import style
-from dynobs.report.figures.weights import series_colour
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -78,7 +77,7 @@ def plot_parameter(
     for place, (model, own) in enumerate(groups):
         own = own.sort_values("estimate")
         x = place + 0.8 * (np.arange(len(own)) + 0.5) / len(own)
-        colour = series_colour(model, order.index(str(model)))
+        colour = style.colour(order.index(str(model)))
         ax.vlines(x, own["lower"], own["upper"], color=colour, alpha=0.4, linewidth=1.2)
         ax.plot(x, own["estimate"], "o", color=colour, markersize=3, label=style.label(model))
     if (
@@ -98,7 +97,7 @@ def plot_agreement(view: pd.DataFrame, ax: Axes | None = None, *, legend: bool =
     ax = style.axes(ax)
     (_, data), *models = view.groupby("source", sort=False)
     for number, (model, rows) in enumerate(models):
-        colour, dashes = series_colour(model, number), _DASHES[number % len(_DASHES)]
+        colour, dashes = style.colour(number), _DASHES[number % len(_DASHES)]
         ax.plot(rows["x"], rows["mean"], dashes, color=colour, label=style.label(model))
     ax.errorbar(
         data["x"], data["mean"], data["sem"], fmt="o", color="black", markersize=3.5, label="data"

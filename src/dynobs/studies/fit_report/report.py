@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -11,10 +12,11 @@ from dynobs.report.figures.exceedance import plot_exceedance_matrix
 from dynobs.report.figures.fits import plot_agreement, plot_parameter, plot_trace
 from dynobs.report.page import Page
 from dynobs.report.style import label
-from dynobs.studies.draft import Draft
+from dynobs.studies.draft import Draft, Panels
 from dynobs.studies.fit_report import words
 from dynobs.studies.fit_report.agreement import data_against_model
 from dynobs.studies.results import Results
+from dynobs.trials import text
 
 _MOST_PANELS = 9
 
@@ -82,10 +84,28 @@ def _over_subjects(parameters: pd.DataFrame) -> pd.DataFrame:
     return estimates.agg(**columns, n_subjects="size").reset_index()
 
 
+def by_note(notes: pd.DataFrame) -> pd.DataFrame:
+    """Each note once with its subjects, the rarest first."""
+    subjects = notes["subject"].map(text).groupby([notes["model"], notes["note"]], sort=False)
+    table = subjects.agg(count="size", subjects=words.listed).reset_index()
+    return table.sort_values("count", kind="stable")[["model", "subjects", "note"]]
+
+
+def _draw_with_key(draft: Draft, name: str, panels: Panels, **size: Any) -> None:
+    """A figure with one legend above its panels, where it hides no data."""
+    draft.draw(name, panels, columns=3, **size)
+    if panels:
+        figure = draft.figures[name]
+        key = {
+            n: h for ax in figure.axes for h, n in zip(*ax.get_legend_handles_labels(), strict=True)
+        }
+        where, columns = "outside upper center", min(len(panels) + 1, 4)
+        figure.legend(key.values(), key, loc=where, ncols=columns, frameon=False, fontsize=9)
+
+
 def _add_group(draft: Draft, fits: Sequence[Fit]) -> None:
     page, notes = draft.page.section("Summary"), draft.tables["notes"]
-    serious = notes[notes["serious"]].drop(columns="serious")
-    if len(serious):
+    if len(serious := by_note(notes[notes["serious"]])):
         page.table(serious, "Fits that need attention", folded=len(serious) > 12)
     draft.show("comparison", "population", "group")
     if len(fits) > 2 and len(fits[0].subjects) > 1:
@@ -112,13 +132,13 @@ def _add_agreement(draft: Draft, fits: Sequence[Fit]) -> None:
     views = table.groupby(["view", "x_label"], sort=False)
     # Trailing spaces keep apart the keys of two panels with one title.
     panels = {
-        label(title) + " " * number: partial(plot_agreement, rows, legend=number == 0)
+        label(title) + " " * number: partial(plot_agreement, rows, legend=False)
         for number, ((title, _), rows) in enumerate(views)
     }
     draft.page.section("Data against model")
     if len(table) and (shown := table["n_subjects"].iloc[0]) < len(fits[0].subjects):
         draft.page.text(f"These panels show {shown} evenly spaced subjects.")
-    draft.draw("agreement", panels, columns=3)
+    _draw_with_key(draft, "agreement", panels)
 
 
 def _add_parameters(draft: Draft) -> None:
@@ -127,14 +147,12 @@ def _add_parameters(draft: Draft) -> None:
     if "group" in draft.tables:
         models, names = list(parameters["model"].unique()), parameters["parameter"].unique()
         panels = {
-            label(name): partial(
-                plot_parameter, parameters, name, models=models, legend=number == 0
-            )
-            for number, name in enumerate(names[:_MOST_PANELS])
+            label(name): partial(plot_parameter, parameters, name, models=models, legend=False)
+            for name in names[:_MOST_PANELS]
         }
-        draft.draw("parameters", panels, columns=3, height=0.4 + 2.3 * -(-len(panels) // 3))
+        _draw_with_key(draft, "parameters", panels, height=0.7 + 2.2 * -(-len(panels) // 3))
     draft.show("parameters", "scores", "loo")
-    if len(routine := notes[~notes["serious"]].drop(columns="serious")):
+    if len(routine := by_note(notes[~notes["serious"]])):
         draft.page.table(routine, "Routine notes", folded=True)
 
 

@@ -1,7 +1,7 @@
 """The verdict and the methods paragraph, in sentences."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
@@ -14,6 +14,11 @@ DECISIVE = 0.95  # a protected exceedance probability
 
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(subjects: Collection[str]) -> str:
+    more = f" and {len(subjects) - 20:,} more" if len(subjects) > 20 else ""
+    return ", ".join(list(subjects)[:20]) + more
 
 
 def verdict(fits: Sequence[Fit], tables: dict[str, pd.DataFrame]) -> str:
@@ -61,10 +66,9 @@ def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
     )
     sentences = []
     if failed:
-        names = ", ".join(failed[:10]) + ", ..." * (len(failed) > 10)
         sentences.append(
             f"{counted(len(failed), 'subject')} could not be fitted and "
-            f"{'is' if len(failed) == 1 else 'are'} left out of the group results: {names}."
+            f"{'is' if len(failed) == 1 else 'are'} left out of the group results: {listed(failed)}."
         )
     if doubtful:
         sentences.append(
@@ -103,19 +107,19 @@ def _rounded(option: object) -> str:
 def model_methods(fit: Fit) -> str:
     """The model's options, and the first subject's priors."""
     options = {key: value for key, value in fit.spec["options"].items() if key != "label"}
-    listed = "; ".join(f"{key} = {_rounded(value)}" for key, value in options.items())
-    words = f"{fit.label}: {fit.model.description} Options: {listed or 'none'}."
+    given = "; ".join(f"{key} = {_rounded(value)}" for key, value in options.items())
+    words = f"{fit.label}: {fit.model.description} Options: {given or 'none'}."
     if fit.method == "ml":
         return words
     subject, own = next(iter(fit.results.items()))
     priors = zip(own.parameters["parameter"], own.parameters["prior"], strict=True)
-    listed = "; ".join(f"{name} ~ {Prior.of(prior):.3g}" for name, prior in priors)
+    stated = "; ".join(f"{name} ~ {Prior.of(prior):.3g}" for name, prior in priors)
     if fit.population:
         return (
-            f"{words} The priors of the population's medians were {listed}. Each spread was "
+            f"{words} The priors of the population's medians were {stated}. Each spread was "
             "half-normal, with the SD of that prior on its log or probit scale."
         )
     return (
         f"{words} Default priors scale with each subject's stimuli; those of subject "
-        f"{text(subject)} were {listed or 'none'}."
+        f"{text(subject)} were {stated or 'none'}."
     )
