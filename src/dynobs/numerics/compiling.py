@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from numba.core import event
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
-from dynobs.version import source_digest
+from dynobs.version import PACKAGE, source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,10 +29,11 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     chosen = numba.config.CACHE_DIR
     home = Path(chosen) if chosen else user_cache_path("dynobs")
-    folder = Path(inspect.getfile(function)).parent
-    numba.config.CACHE_DIR = str(home / source_digest(folder, Path(__file__).parent))
+    reachable = Path(inspect.getfile(function)).parent, PACKAGE / "models", PACKAGE / "numerics"
+    numba.config.CACHE_DIR = str(home / source_digest(*reachable))
     try:
-        compiled.enable_caching()
+        with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
+            compiled.enable_caching()
     finally:
         numba.config.CACHE_DIR = chosen
     return compiled

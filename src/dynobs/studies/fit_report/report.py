@@ -99,8 +99,8 @@ def _draw_with_key(draft: Draft, name: str, panels: Panels, **size: Any) -> None
         key = {
             n: h for ax in figure.axes for h, n in zip(*ax.get_legend_handles_labels(), strict=True)
         }
-        where, columns = "outside upper center", min(len(panels) + 1, 4)
-        figure.legend(key.values(), key, loc=where, ncols=columns, frameon=False, fontsize=9)
+        look = {"ncols": min(len(panels) + 1, 4), "frameon": False, "fontsize": 9}
+        figure.legend(key.values(), key, loc="outside upper center", **look)
 
 
 def _add_group(draft: Draft, fits: Sequence[Fit]) -> None:

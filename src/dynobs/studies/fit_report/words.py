@@ -66,9 +66,10 @@ def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
     )
     sentences = []
     if failed:
+        verb = "is" if len(failed) == 1 else "are"
         sentences.append(
             f"{counted(len(failed), 'subject')} could not be fitted and "
-            f"{'is' if len(failed) == 1 else 'are'} left out of the group results: {listed(failed)}."
+            f"{verb} left out of the group results: {listed(failed)}."
         )
     if doubtful:
         sentences.append(
