@@ -10,8 +10,8 @@ from dynobs import InputError, studies
 from dynobs.comparison.selection import decisive_winners
 from dynobs.studies.simulation import groups, separation
 
-SDT = dynobs.model("sdt", fixed={"lapse": 0}, shared=["sigma", "bias"])
-UNBIASED = SDT.with_options(fixed={"lapse": 0, "bias": 0}, label="unbiased")
+SDT = dynobs.model("sdt", fixed={"lapse": 0, "aligned_bias": 0}, shared=["sigma", "bias"])
+UNBIASED = SDT.with_options(fixed=SDT.options["fixed"] | {"bias": 0}, label="unbiased")
 PARAMS = {"sdt": {"sigma": 4, "bias": 0.7}, "unbiased": {"sigma": 4}}
 QUIET = {"seed": 1, "figures": False}
 
@@ -105,6 +105,15 @@ def test_designs_are_compared_at_the_baselines_length():
     assert lengths[0] != lengths[1]
     assert study.tables["designs"]["score"].agg(lambda s: s.max() / s.min()) < 1.05
     assert "not confirmed" in study.verdict
+
+
+def test_a_model_that_uses_its_past_responses_is_not_scored_on_copies():
+    trials = dynobs.design("context-test", 1, 200, seed=1)
+    answered = SDT.simulate(trials, PARAMS["sdt"], seed=1)
+    for name, exact in (("ideal-observer", True), ("dynamic-glm", False)):
+        models = [SDT, dynobs.model(name).settled(trials)]
+        found = separation.expected_differences(SDT, models, answered, PARAMS["sdt"], 1)
+        assert (found is not None) == exact
 
 
 def test_continuous_reports_are_scored_on_sampled_responses():
