@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial.hermite_e import hermegauss
 
-from dynobs.models.localisation import variational
 from dynobs.models.localisation.learners import CloudLocaliser
 from dynobs.models.localisation.learning_observer import LearningObserver
+from dynobs.models.localisation.variational import Clouds
+from dynobs.models.localisation.variational_filter import MEAN, VARIANCE, Filtered, run_filter
 from dynobs.numerics.blocks import padded
 from dynobs.parameters import Parameter, Theta, scale
 
@@ -42,18 +43,16 @@ class _VariationalObserver(LearningObserver):
     workspace = 10
 
     def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
-        clouds = variational.Clouds(self.visual, self.visual_sd**2, self.n_dots)
+        clouds = Clouds(self.visual, self.visual_sd**2, self.n_dots)
         sounds = sound_nodes(self.n_dots.min())
         if noise is not None:
             sounds = noise.reshape(-1, 1), np.ones(1)
         walk = padded(1 / theta["kappa"])
-        states = variational.run_filter(
-            clouds, self.starts, self.cells, ears, walk, self.auditory, *sounds
-        )
-        return variational.Filtered(clouds, states)
+        states = run_filter(clouds, self.starts, self.cells, ears, walk, self.auditory, *sounds)
+        return Filtered(clouds, states)
 
     def describe(self, beliefs: Any) -> dict[str, np.ndarray]:
-        mean, variance = (beliefs.states[:, i, 0] for i in (variational.MEAN, variational.VARIANCE))
+        mean, variance = (beliefs.states[:, i, 0] for i in (MEAN, VARIANCE))
         return {
             "visual_variance": np.exp(-mean - variance / 2),  # 1/E[λ]
             "theta_mean": mean,

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from dynobs.models.localisation import responses
 from dynobs.models.localisation.base import Localiser
+from dynobs.models.localisation.integrals import Integrated
 from dynobs.models.localisation.reports import Buttons, Pointer, decide
 from dynobs.models.localisation.rule import NOISE, SHRINK, hearing
 from dynobs.models.observer import Observer, own_units
@@ -58,7 +59,7 @@ class LearningObserver(Observer):
         )
         if isinstance(device, Pointer) or strategy == "matching":
             averaging = strategy not in ("selection", "matching")
-            return responses.Integrated(asked, averaging, strategy == "matching")
+            return Integrated(asked, averaging, strategy == "matching")
         selecting = strategy == "selection"
         return (responses.SelectedButtons if selecting else responses.AveragedButtons)(asked)
 

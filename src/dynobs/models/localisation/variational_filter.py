@@ -1,0 +1,126 @@
+"""The variational observer's belief about the log precision, from row to row."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynobs.models.localisation.rule import (
+    NOISE,
+    PRECISION,
+    PRIOR_ODDS,
+    PRIOR_PRECISION,
+    SHRINK,
+    rule_at,
+)
+from dynobs.models.localisation.variational import (
+    Branch,
+    Clouds,
+    Solution,
+    branch_of,
+    first_guess,
+    solve,
+    start_from,
+)
+from dynobs.models.localisation.variational_rule import VariationalRule
+from dynobs.numerics import WIDTH
+from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.compiling import implements, inline, kernel
+from dynobs.numerics.lanes import Lanes, spread
+from dynobs.numerics.special import logistic
+
+# What the filter keeps of each row: the belief before it, the log-odds less the common cause's
+# free energy, the common-cause solution at the first node of the sound, and the belief after it.
+_MEAN, _STIFFNESS, _OFFSET, _SHIFT, _DISTANCE, _DRIFT, _PULL, _ODDS, MEAN, VARIANCE = range(10)
+
+
+class Filtered(NamedTuple):
+    clouds: Clouds
+    states: np.ndarray  # (rows, 10, sets)
+
+
+@kernel
+def run_filter(
+    clouds: Clouds,
+    starts: np.ndarray,
+    cells: np.ndarray,
+    ears: np.ndarray,
+    walk_variance: np.ndarray,
+    auditory: np.ndarray,
+    noise: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """Beliefs about θ = log λ (rows, 10, sets).
+
+    The belief handed on is the weighted mean over internal sounds `auditory + σ_A·noise`. `noise`
+    (1 or rows, nodes) holds quadrature nodes for a likelihood, or one draw a row for a simulation.
+    """
+    states = np.empty((len(starts), 10, ears.shape[2]))
+    for first in range(0, ears.shape[2], WIDTH):
+        mean, variance = spread(0.0), spread(1.0)
+        for row in range(len(starts)):
+            cell, visual = cells[row], clouds.visual[row]
+            if starts[row]:
+                mean, variance = spread(-np.log(clouds.variance[row])), spread(1.0)
+            stiffness = 1.0 / (parameter(walk_variance, cell, 0, first) + variance)
+            prior_precision = parameter(ears, cell, PRIOR_PRECISION, first)
+            branch = branch_of(clouds, row, mean, stiffness, prior_precision)
+            apart = solve(branch, spread(visual * visual), first_guess(branch), False)
+            shift, variance = apart.shift, apart.variance
+            if not np.isnan(auditory[row]):
+                precision = parameter(ears, cell, PRECISION, first)
+                branch = branch_of(clouds, row, mean, stiffness, precision)
+                offset = parameter(ears, cell, PRIOR_ODDS, first) - apart.energy
+                centre = parameter(ears, cell, SHRINK, first) * auditory[row] - visual
+                known = apart
+                for node in range(len(weights)):
+                    draw = noise[min(row, len(noise) - 1), node]
+                    gap = centre + parameter(ears, cell, NOISE, first) * draw
+                    start = start_from(branch, known, gap * gap) if node else apart.shift
+                    fused = solve(branch, gap * gap, start, True)
+                    # Eqs. 124 and 125: the moments of the two branches' mixture.
+                    common, apart_by = logistic(offset + fused.energy), fused.shift - apart.shift
+                    wider = fused.variance - apart.variance + (1.0 - common) * apart_by * apart_by
+                    shift += weights[node] * common * apart_by
+                    variance += weights[node] * common * wider
+                    if node == 0:
+                        known = fused
+                _keep_rule(states, row, first, branch, offset, known)
+            mean += shift
+            keep(states, row, MEAN, first, mean)
+            keep(states, row, VARIANCE, first, variance)
+    return states
+
+
+@inline
+def _keep_rule(
+    states: np.ndarray, row: int, first: int, branch: Branch, offset: Lanes, known: Solution
+) -> None:
+    keep(states, row, _MEAN, first, branch.mean)
+    keep(states, row, _STIFFNESS, first, branch.stiffness)
+    keep(states, row, _OFFSET, first, offset)
+    keep(states, row, _SHIFT, first, known.shift)
+    keep(states, row, _DISTANCE, first, known.distance)
+    keep(states, row, _DRIFT, first, known.drift)
+    keep(states, row, _PULL, first, known.pull)
+    keep(states, row, _ODDS, first, offset + known.energy)
+
+
+@implements(rule_at, Filtered)
+def _rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) -> Any:
+    states = beliefs.states
+    mean, stiffness = (
+        parameter(states, row, _MEAN, first),
+        parameter(states, row, _STIFFNESS, first),
+    )
+    branch = branch_of(
+        beliefs.clouds, row, mean, stiffness, parameter(ears, cell, PRECISION, first)
+    )
+    known = Solution(
+        parameter(states, row, _SHIFT, first),
+        parameter(states, row, _DISTANCE, first),
+        parameter(states, row, _DRIFT, first),
+        parameter(states, row, _PULL, first),
+        parameter(states, row, _ODDS, first),
+        spread(0.0),
+    )
+    return VariationalRule(branch, parameter(states, row, _OFFSET, first), known)
