@@ -36,11 +36,15 @@ def test_power_and_its_error_match_repeated_studies():
     assert errors.mean() == pytest.approx(means.std(ddof=1), rel=0.35)
 
 
-def test_precision_matches_the_error_of_a_normal_median():
-    estimate = 3 + stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
-    table = pd.DataFrame({"model": "m", "parameter": "p", "true": 3.0, "estimate": estimate})
-    found = groups.precision_table(table, [101], seed=1)
-    assert found["error"].tolist() == pytest.approx([(2 / np.pi) ** 0.5, 101**-0.5], rel=0.08)
+def test_precision_matches_a_normal_median_even_from_a_small_pool():
+    def precision(estimate):
+        table = pd.DataFrame({"model": "m", "parameter": "p", "true": 3.0, "estimate": estimate})
+        return groups.precision_table(table, [41], seed=1)[["sd", "bias"]].to_numpy()
+
+    pools = np.random.default_rng(0).normal(3.5, 1, (40, 50))
+    sd, bias = np.mean([precision(pool) for pool in pools], axis=0).T
+    assert sd == pytest.approx([1, (np.pi / 2 / 41) ** 0.5], rel=0.15)
+    assert bias == pytest.approx([0.5, 0.5], abs=0.1)
 
 
 def test_power_grows_with_subjects_and_trials():
@@ -48,7 +52,7 @@ def test_power_grows_with_subjects_and_trials():
     power = study.tables["power"].query("model == 'sdt'").set_index(["trials", "subjects"])["power"]
     assert power[800, 20] > 0.9 > power[800, 3] and power[50, 20] < 0.5
     error = study.tables["precision"].query("model == 'sdt' and parameter == 'sigma'")
-    error = error.set_index(["trials", "subjects"])["error"]
+    error = error.set_index(["trials", "subjects"])["sd"]
     assert error[800, 20] < error[800, 1] < error[50, 1]
     assert "20 subjects with 800 trials" in study.verdict
     assert study.page.html().count("<img") == 3

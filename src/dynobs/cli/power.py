@@ -10,7 +10,7 @@ from dynobs.cli.values import parse, parsed_pairs
 from dynobs.errors import InputError
 
 _POWER = ["candidate", "trials", "model", "subjects", "power", "power_se", "wrong", "best_sum"]
-_PRECISION = ["trials", "model", "parameter", "subjects", "true", "error", "error_se"]
+_PRECISION = ["trials", "model", "parameter", "subjects", "true", "sd", "sd_se", "bias", "bias_se"]
 _SCORES = ["candidate", "score", "score_se"]
 
 

@@ -73,8 +73,8 @@ def power_table(
 
 
 def precision_table(estimates: pd.DataFrame, sizes: list[int], seed: int) -> pd.DataFrame:
-    """The mean distance of a group's median estimate from its median true value."""
-    columns = ["model", "parameter", "subjects", "true", "error", "error_se"]
+    """The SD and the bias of a group's median estimate, as a measure of its median true value."""
+    columns = ["model", "parameter", "subjects", "true", "sd", "sd_se", "bias", "bias_se"]
     return pd.DataFrame(_precisions(estimates, sorted({1, *sizes}), seed), columns=columns)
 
 
@@ -82,10 +82,17 @@ def _precisions(estimates: pd.DataFrame, sizes: list[int], seed: int) -> Iterato
     for (model, name), rows in estimates.groupby(["model", "parameter"], sort=False):
         pool = rows[["estimate", "true"]].to_numpy()
         for size in sizes:
-            rng = stream(seed, "precision", model, size)
-            (error,), (se,) = over_groups(_median_error, pool, size, rng)
-            yield model, name, size, np.median(pool[:, 1]), error, se if len(pool) > 1 else np.nan
+            found = np.full((2, 2), np.nan)
+            if len(pool) > 1:
+                rng = stream(seed, "precision", model, size)
+                found = np.array(over_groups(_twin_errors, pool, 2 * size, rng))
+            yield model, name, size, np.median(pool[:, 1]), *found.T.ravel()
 
 
-def _median_error(groups: np.ndarray) -> np.ndarray:
-    return np.abs(np.diff(np.median(groups, axis=1)))
+def _twin_errors(groups: np.ndarray) -> np.ndarray:
+    """Gini's estimate of the SD, and the bias, from each group's two halves.
+
+    The pool's own chance error is common to both halves, and so stays out of the SD.
+    """
+    first, second = (np.subtract(*np.median(half, axis=1).T) for half in np.split(groups, 2, 1))
+    return np.column_stack([np.abs(first - second) * np.sqrt(np.pi) / 2, (first + second) / 2])

@@ -18,18 +18,19 @@ TABLES = {
     "power": "If the model is true of every subject: the chance that the group's verdict names it "
     "(power) or names a rival (wrong), and that it has the best summed criterion. se is a "
     "standard error, and n counts the simulated subjects.",
-    "precision": "The mean distance of a group's median estimate from its median true value.",
+    "precision": "The SD of a group's median estimate over repeated experiments, and its bias.",
 }
 FIGURES = {
     "power": "The chance of a correct group verdict if the named model is true, with two "
     "standard errors each way.",
-    "precision": "The error of a group's median estimate, with two standard errors each way.",
+    "precision": "The SD of a group's median estimate, with two standard errors each way.",
 }
 METHODS = (
     f"For each size, {GROUPS:,} groups were drawn with replacement from the simulated subjects. A "
     f"verdict names a model whose protected exceedance probability is at least {DECISIVE}, with "
     "the criterion over −2 as the log evidence. Standard errors come from a bootstrap of the "
-    "simulated subjects, and are rough where a group is larger than their number."
+    "simulated subjects, and are rough where a group is larger than their number. A plan "
+    f"clearly reaches {ENOUGH:.0%} power if it does so by two standard errors."
 )
 
 
@@ -48,7 +49,7 @@ def power_results(
     draft.page.section("Precision")
     if figures:
         precision = tables["precision"]
-        pages.draw_parameters(draft, "precision", precision, plot_against_subjects, value="error")
+        pages.draw_parameters(draft, "precision", precision, plot_against_subjects, value="sd")
     draft.show("precision", folded=figures)
     pages.show_recovery(draft.page, tables["recovery"])
     draft.fit_notes("notes")
@@ -66,6 +67,11 @@ def show_power(draft: Draft, by: str, figures: bool) -> None:
     draft.show("power")
 
 
+def is_enough(rows: pd.DataFrame) -> bool:
+    """Whichever model is true, and by a margin, so that no plan is advised for its luck."""
+    return bool((rows["power"] - 2 * rows["power_se"] >= ENOUGH).all())
+
+
 def chances(rows: pd.DataFrame) -> str:
     return ", and ".join(
         f"{row.power:.0%} ± {max(row.power_se, 0.01):.0%} if {row.model} is true"
@@ -78,10 +84,10 @@ def chances(rows: pd.DataFrame) -> str:
 def _power(power: pd.DataFrame) -> str:
     """The plan with the fewest trials in all that is enough whichever model is true."""
     plans = [rows for _, rows in power.groupby(["trials", "subjects"], sort=False)]
-    enough = [rows for rows in plans if (rows["power"] >= ENOUGH).all()]
-    lead = f"The smallest plan tried that reaches {ENOUGH:.0%} power is"
+    enough = [rows for rows in plans if is_enough(rows)]
+    lead = f"The smallest plan tried that clearly reaches {ENOUGH:.0%} power is"
     if not enough:
-        lead = f"No plan tried reaches {ENOUGH:.0%} power for every model. The largest is"
+        lead = f"No plan tried clearly reaches {ENOUGH:.0%} power for every model. The largest is"
     rows = min(enough, key=_cost) if enough else plans[-1]
     return f"{lead} {_plan(rows)}: the chance of a correct verdict is {chances(rows)}."
 
@@ -97,13 +103,14 @@ def _plan(rows: pd.DataFrame) -> str:
 
 
 def _precision(precision: pd.DataFrame) -> list[str]:
-    judged = precision[precision["true"] != 0]
+    judged = precision[precision["true"] != 0].dropna()
     if judged.empty:
         return []
     rows = judged.merge(judged[["trials", "subjects"]].tail(1))
-    worst = rows.loc[(rows["error"] / rows["true"].abs()).idxmax()]
+    worst = rows.loc[(rows["sd"] / rows["true"].abs()).idxmax()]
     return [
         f"For {_plan(rows)}, the least precise parameter for its size is {worst['parameter']} of "
-        f"{worst['model']}: the group's median is off by {worst['error']:.2g} ± "
-        f"{worst['error_se']:.1g} on average, at a true value of {worst['true']:.3g}."
+        f"{worst['model']}: the group's median has an SD of {worst['sd']:.2g} ± "
+        f"{worst['sd_se']:.1g} and a bias of {worst['bias']:.2g} ± {worst['bias_se']:.1g}, "
+        f"at a true value of {worst['true']:.3g}."
     ]

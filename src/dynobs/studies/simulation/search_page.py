@@ -87,8 +87,8 @@ def _confirmed(tables: dict[str, pd.DataFrame]) -> list[str]:
             f"{_score(best)} against {_score(usual)}."
         )
     # The smallest group that is enough at the best design, or else the largest.
-    weakest = power[power["candidate"] == best["candidate"]].groupby("subjects")["power"].min()
-    size = min(weakest.index[weakest >= power_page.ENOUGH], default=weakest.index[-1])
+    plans = power[power["candidate"] == best["candidate"]].groupby("subjects")
+    size = min((n for n, rows in plans if power_page.is_enough(rows)), default=max(plans.groups))
     at_size = dict(list(power[power["subjects"] == size].groupby("candidate")))
     chances = f"With {counted(size, 'subject')}, the chance of a correct verdict is "
     chances += power_page.chances(at_size[best["candidate"]])
