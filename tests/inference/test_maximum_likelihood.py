@@ -108,3 +108,14 @@ def test_leave_one_out_matches_refitting_by_hand(learner, subject):
     for folds in ("leave-one-out", 25):
         found = dynobs.cross_validate(model, trials, folds)["log_likelihood"].item()
         assert found == pytest.approx(by_hand, abs=2e-3)
+
+
+@pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
+def test_a_narrow_best_peak_in_real_trials_is_found(shared_data):
+    # Five searches in six climb a broad peak at a flat prior, 46 lower than this one.
+    trials = dynobs.read_trials(shared_data / "acerbi2018.csv", columns={"auditory": "vestibular"})
+    fit = dynobs.fit(
+        dynobs.model("causal-inference", buttons=[-1, 1]), trials.query("subject == '6'"), "ml"
+    )
+    assert fit.params()["sigma_prior"] < 10
+    assert fit.scores()["log_likelihood"].item() > -1441

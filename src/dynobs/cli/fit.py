@@ -38,7 +38,7 @@ class Fitting:
     resample: str | None = None
     "The bootstrap's kind: trials or model."
     starts: int | None = None
-    "Searches for the maximum; 6 by default."
+    "The least count of searches for the maximum; 6 by default."
     draws: int | None = None
     "Kept from each of the four chains; 1,000 by default."
     min_ess: int | None = None

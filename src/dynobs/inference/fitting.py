@@ -83,6 +83,11 @@ class Plan:
         model = built_in(model) if isinstance(model, str) else model
         require(trials, [*model.columns, "response"], model.name)
         self.model, self.trials, self.settings = model.settled(trials), trials.copy(), settings
+        if not trials["response"].count():
+            raise InputError(
+                "The column 'response' is empty, so there are no responses to fit. If they are "
+                "in another column, pass --column response=THEIRS."
+            )
         self.weights = _checked_weights(weights, len(trials))
         self.rows = self.model.subject_rows(trials)
         self.model.check_levels(trials)

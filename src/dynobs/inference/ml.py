@@ -1,17 +1,14 @@
 """Maximum likelihood: many starts, a check of the limits, and standard errors."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from dynobs.inference.angles import Angles
 from dynobs.inference.newton import Peaks, climb, curvature_at, distinct_peaks
+from dynobs.inference.starts import explore
 from dynobs.models import Likelihood
-from dynobs.parameters import Space
-from dynobs.streams import stream
 
-_SCREENED = 8  # draws from the priors, of which each start is the best
 _NEGLIGIBLE = 1e-5  # a difference of log-likelihoods
 _LEAST_CURVATURE = 1e-4  # in search coordinates; an SD a hundred times the prior's
 
@@ -41,10 +38,14 @@ class Search:
     def points(self, values: np.ndarray) -> np.ndarray:
         return self.angles.angles(values) * self.stretch
 
-    def from_starts(self, starts: np.ndarray) -> Peaks:
-        return distinct_peaks(self._height, self.points(starts))
+    def from_starts(self, starts: int | np.ndarray) -> Peaks:
+        """The peaks that are found from a count of starts, or from given ones (n, free)."""
+        if not isinstance(starts, int):
+            return distinct_peaks(self, self.points(starts))
+        rough = explore(self, starts)
+        return distinct_peaks(self, rough.points[rough.values > rough.values[0] - 1][:3])
 
-    def _height(self, points: np.ndarray) -> np.ndarray:
+    def __call__(self, points: np.ndarray) -> np.ndarray:
         return self.likelihood.total(self.values(points))
 
     def reweighted(self, start: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -66,21 +67,8 @@ class Search:
 
     def angle_sd(self, values: np.ndarray) -> np.ndarray:
         """Standard errors of the angles, from the curvature at a maximum."""
-        bends, axes = np.linalg.eigh(curvature_at(self._height, self.points(values)))
+        bends, axes = np.linalg.eigh(curvature_at(self, self.points(values)))
         return np.sqrt(axes**2 @ (1 / np.maximum(bends, _LEAST_CURVATURE))) / self.stretch
-
-
-def screened_starts(space: Space, score: Callable[[np.ndarray], np.ndarray], n: int) -> np.ndarray:
-    """The priors' medians and the best of each handful of a Latin hypercube over the priors.
-
-    The cube is always the same, so a maximum does not depend on the seed.
-    """
-    rng, count, size = stream(0, "starts"), (n - 1) * _SCREENED, len(space.names)
-    strata = rng.permuted(np.tile(np.arange(count), (size, 1)), axis=1).T
-    candidates = space.quantiles(0.02 + 0.96 * (strata + 0.5) / max(count, 1))
-    scores = np.fmax(score(candidates), -np.inf).reshape(n - 1, _SCREENED)
-    best = candidates[scores.argmax(axis=1) + _SCREENED * np.arange(n - 1)]
-    return np.vstack([space.quantiles(np.full((1, size), 0.5)), best])
 
 
 def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
@@ -89,8 +77,6 @@ def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
     counts = likelihood.counts[:, None]
     values = likelihood.observer.maximise(space, counts) if space.names else np.empty((1, 0))
     if values is None:
-        if isinstance(starts, int):
-            starts = screened_starts(space, likelihood.total, starts)
         search = Search(likelihood)
         peaks = search.from_starts(starts)
         values = _onto_limits(likelihood, search.values(peaks.points[0]))[None]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dynobs.inference.ml import screened_starts
-from dynobs.inference.newton import Peaks, distinct_peaks
+from dynobs.inference.newton import Peaks
+from dynobs.inference.starts import explore
 from dynobs.models import Likelihood
 
 
@@ -33,5 +33,4 @@ class Posterior:
         return np.where(np.isfinite(density), density, -np.inf)
 
     def modes(self, n_starts: int) -> Peaks:
-        starts = screened_starts(self.space, lambda values: self(self.points(values)), n_starts)
-        return distinct_peaks(self, self.points(starts), tolerance=1e-3)
+        return explore(self, n_starts)

@@ -27,6 +27,7 @@ class Observer(ABC):
     responses: (
         np.ndarray | None
     )  # the possible responses, ascending; for continuous reports, a grid of them
+    rugged = False  # whether the best peak is often a narrow one, which few searches find
     workspace = 0  # numbers that `pointwise` holds for each row and set, besides its result
 
     @abstractmethod

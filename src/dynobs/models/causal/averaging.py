@@ -194,6 +194,6 @@ def _sum_tails(
 
 @inline
 def _agree(below: Lanes, above: Lanes) -> bool:
-    """Whether the even and the odd nodes give the same smaller tail. Together they do far better."""
+    """Whether the even and the odd nodes give the same smaller tail; all then do far better."""
     smaller = below if total(below) < total(above) else above
     return abs(total(smaller * load(_ALTERNATING, 0))) < 1e-7 * total(smaller) + 1e-11

@@ -48,6 +48,8 @@ class StaticObserver(Observer):
         scored = ~np.isnan(self._answer)
         self.units, rows = share_units(scored, self._kind, self._other, self._own, self._answer)
         self._scored = list(self._parts(rows))
+        # Without continuous reports, a narrow and a broad spatial prior can be rival peaks.
+        self.rugged = not (self._device[scored] == 1).any()
         used = [self._devices[index] for index in np.unique(self._device)]
         self.responses = np.unique(np.concatenate([each.places for each in used if each]))
 

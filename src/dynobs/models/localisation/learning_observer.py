@@ -34,7 +34,7 @@ class LearningObserver(Observer):
         device = model.pointer if model.continuous else model.buttons
         assert device is not None, "the model is settled"
         self.device: Buttons | Pointer = device
-        self.responses = device.places
+        self.responses, self.rugged = device.places, len(device.places) < 4
         if isinstance(device, Buttons):
             pressed = device.pressed(trials, response)[scored]
             lower, upper = device.borders[pressed], device.borders[pressed + 1]

@@ -96,8 +96,8 @@ def methods(fit: Fit, level: float) -> str:
     if settings.bootstrap:
         intervals = f"percentile intervals from {settings.bootstrap:,} bootstrap replicates"
     return (
-        f"Each subject's likelihood was maximised, from {settings.starts} starts where it can have "
-        f"several peaks. Intervals are {share} {intervals}. The seed was {fit.seed}."
+        f"Each subject's likelihood was maximised, from {settings.starts} or more starts where "
+        f"it can have several peaks. Intervals are {share} {intervals}. The seed was {fit.seed}."
     )
 
 

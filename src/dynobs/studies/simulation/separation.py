@@ -11,7 +11,8 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from dynobs.inference.ml import maximise, screened_starts
+from dynobs.inference.ml import maximise
+from dynobs.inference.starts import screened_starts
 from dynobs.models import Likelihood, Model
 from dynobs.models.observer import Observer
 from dynobs.parameters import Space, Theta
