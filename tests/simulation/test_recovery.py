@@ -106,6 +106,20 @@ def test_failed_fits_are_counted_and_named(monkeypatch):
     assert "1 fit failed" in study.verdict and (study.tables["recovery"]["n"] == 3).all()
 
 
+def test_models_are_not_judged_when_one_never_fits(monkeypatch):
+    fit = replicates.fit_subject
+
+    def failing(task):
+        if task.model.label == "unbiased":
+            raise InputError("No luck.")
+        return fit(task)
+
+    monkeypatch.setattr(replicates, "fit_subject", failing)
+    study = recover([SDT, UNBIASED])
+    assert study.verdict.startswith("The models cannot be compared")
+    assert study.tables["confusion"]["share"].isna().all()
+
+
 def test_a_share_of_all_or_none_still_has_an_error():
     assert (tables.share_se(pd.Series([0.0, 1.0]), pd.Series([20, 20])) > 0.04).all()
 

@@ -61,7 +61,7 @@ def _verdict(scenario: Scenario, replicates: int, tables: dict[str, pd.DataFrame
         if len(scenario.models) > 1:
             names = names + " of " + recovery["model"]
         named = recovery.set_index(names)
-        lines.append(f"{_parameters(named)} {_intervals(named, scenario.level)}")
+        lines.append(f"{_parameters(named)} {_intervals(named, scenario)}")
     doubtful = len(tables["notes"].drop_duplicates(["model", "set", "replicate"]))
     lines.append(
         f"Simulated {counted(scenario.count(replicates), 'subject')}."
@@ -72,9 +72,12 @@ def _verdict(scenario: Scenario, replicates: int, tables: dict[str, pd.DataFrame
 
 def _models(confusion: pd.DataFrame) -> str:
     own = confusion[confusion["model"] == confusion["chosen"]]
+    if len(unfitted := own["model"][own["n"] == 0]):
+        return (
+            f"The models cannot be compared: a fit failed for every subject of {unfitted.iloc[0]}."
+        )
     shares = ", ".join(
-        f"{row.share:.0%} ± {row.share_se:.0%} of {row.model}'s" if row.n else f"no {row.model}"
-        for row in own.itertuples()
+        f"{row.share:.0%} ± {row.share_se:.0%} of {row.model}'s" for row in own.itertuples()
     )
     apart = "can" if (own["share"] >= _RELIABLE).all() else "cannot"
     return (
@@ -97,11 +100,14 @@ def _parameters(recovery: pd.DataFrame) -> str:
     return words
 
 
-def _intervals(recovery: pd.DataFrame, level: float) -> str:
-    n, coverage = recovery["n"], recovery["coverage"]
+def _intervals(recovery: pd.DataFrame, scenario: Scenario) -> str:
+    n, coverage, level = recovery["n"], recovery["coverage"], scenario.level
     chance = bdtr((coverage * n).round().to_numpy(), n.to_numpy(), level)
     short = coverage[chance < _ALPHA / len(recovery)]
     if short.empty:
         return f"No {100 * level:g}% interval misses the truth clearly too often."
     listed = ", ".join(f"{name} ({share:.0%})" for name, share in short.items())
-    return f"The {100 * level:g}% intervals hold the truth too seldom for {listed}."
+    words = f"The {100 * level:g}% intervals hold the truth too seldom for {listed}."
+    if scenario.settings.method == "mcmc" and recovery["true"][short.index].eq(0).any():
+        words += " A posterior interval never holds a true value on a bound, such as a lapse of 0."
+    return words
