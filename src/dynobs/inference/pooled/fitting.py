@@ -26,7 +26,7 @@ from dynobs.parameters import Parameter
 from dynobs.streams import stream
 
 MOST_PARAMETERS = 40
-_PATIENCE = 8  # times the kept draws; chains that would need more start again, with pools
+_PATIENCE = 10  # times the kept draws; chains with more still to go start again, with pools
 _WORTH_A_THREAD = 500  # units of a likelihood, below which threads only queue for the GIL
 
 
@@ -106,7 +106,7 @@ def _draw(groups: Mapping[str, Group], settings: Settings, report: Any) -> _Draw
             drawn, shortfall = _diagnosed(groups, settings, kept, steps, steps == most)
             if shortfall <= 1 or steps == most:
                 return drawn
-            if thorough or steps * shortfall < _PATIENCE * kept:
+            if thorough or steps * (shortfall - 1) < _PATIENCE * kept:
                 wanted = min(most, math.ceil(steps * np.clip(shortfall, 1.2, 2)))
     raise AssertionError("the last attempt runs to the end")
 
