@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -84,3 +86,18 @@ def test_a_newer_format_is_refused(saved):
         file.attrs["dynobs_format"] = 99
     with pytest.raises(ValueError, match="format 99, from a newer dynobs"):
         dynobs.load(saved)
+
+
+@pytest.mark.parametrize("kind", ["posterior", "bootstrap", "pooled"])
+def test_fits_stored_in_format_1_open_whole(kind):
+    path = Path(__file__).parent / "stored" / f"format-1-{kind}.nc"
+    fit, expected = dynobs.load(path), pd.read_csv(path.with_suffix(".csv"))
+    found = pd.concat([fit.summary(), fit.population_summary() if kind == "pooled" else None])
+    pd.testing.assert_frame_equal(found[expected.columns].reset_index(drop=True), expected)
+    assert fit.subjects == ["007", "7", "=1+1", "é"]
+    assert fit.trials.shape == (240, 5)
+    assert fit.model.options["fixed"] == {"lapse": 0.02}
+    # The stored maxima are still the heights of today's likelihood.
+    heights = (fit.log_likelihood() * fit.weights).reshape(4, 60).sum(axis=1)
+    gaps = fit.scores()["log_likelihood"] - heights
+    assert gaps.between(-1e-6, 1e-6 if kind == "bootstrap" else 5).all()
