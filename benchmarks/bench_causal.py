@@ -68,8 +68,7 @@ def run(quick: bool) -> Iterator[Result]:
 
     trials, data = simulated(1, distinct=True)
     ours = best_time(partial(MODEL.log_likelihood, trials, TRUTH | {"sigma_motor": 2}), 5)
-    theirs = best_time(
-        partial(peer_model(data).predict, data, TRUTH, n_sim=2000), 1 if quick else 3
-    )
     job = "The same with a new stimulus on each trial, one likelihood"
-    yield Result(job, ours, PEER, theirs, 200, "checking the table included")
+    for n_sim in (2000, 10_000):  # the second is the peer's default
+        theirs = best_time(partial(peer_model(data).predict, data, TRUTH, n_sim=n_sim), 2)
+        yield Result(job, ours, f"bcitoolbox, n_sim={n_sim}", theirs, 200, "both check the table")

@@ -3,8 +3,15 @@
 import os
 import subprocess
 import sys
-import time
 from typing import NamedTuple
+
+# A child inherits its parent's peak memory, so a small process stands between us and the job.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Usage(NamedTuple):
@@ -15,20 +22,15 @@ class Usage(NamedTuple):
 
 def python(*arguments, **environment) -> Usage:
     """Run Python afresh. Status 1 (a subject who could not be fitted) still counts as a run."""
-    start = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=os.environ | environment,
-    ) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1) or "Traceback" in printed:
-        raise RuntimeError(printed)
-    per_megabyte = 2**20 if sys.platform == "darwin" else 2**10
-    return Usage(time.perf_counter() - start, usage.ru_maxrss / per_megabyte, printed)
+    call = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, arguments)]
+    done = subprocess.run(call, capture_output=True, text=True, env=os.environ | environment)
+    printed, _, last = done.stdout.rstrip().rpartition("\n")
+    status, seconds, peak = last.split()
+    if status not in ("0", "1") or "Traceback" in done.stderr:
+        raise RuntimeError(done.stderr)
+    return Usage(
+        float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), printed
+    )
 
 
 def command(*arguments, **environment) -> Usage:
