@@ -33,10 +33,12 @@ def waic(likelihood: Likelihood, draws: np.ndarray) -> dict[str, float]:
     centre = likelihood.pointwise(states[:1])  # sums of squares about it lose no digits
 
     def moments(block: slice, terms: np.ndarray) -> np.ndarray:
-        apart = terms - centre
-        peak = apart.max(axis=1)
-        parts = (np.exp(apart - peak[:, None]), apart, apart * apart)
-        mass, first, second = (np.einsum("us,s->u", part, weights[block]) for part in parts)
+        terms -= centre  # in place, as a long session's block is large
+        first = np.einsum("us,s->u", terms, weights[block])
+        second = np.einsum("us,us,s->u", terms, terms, weights[block])
+        peak = terms.max(axis=1)
+        terms -= peak[:, None]
+        mass = np.einsum("us,s->u", np.exp(terms, out=terms), weights[block])
         return np.array([peak + np.log(mass), first, second])
 
     log_mean, sums = np.full(len(centre), -np.inf), np.zeros((2, len(centre)))

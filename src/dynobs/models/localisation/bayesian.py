@@ -10,7 +10,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from dynobs.models.localisation.learners import CloudLocaliser
 from dynobs.models.localisation.learning_observer import LearningObserver
 from dynobs.models.localisation.variational import Clouds
-from dynobs.models.localisation.variational_filter import MEAN, VARIANCE, Filtered, run_filter
+from dynobs.models.localisation.variational_filter import KEPT, Filtered, run_filter
 from dynobs.numerics.blocks import padded
 from dynobs.parameters import Parameter, Theta, scale
 
@@ -40,7 +40,7 @@ def sound_nodes(fewest_dots: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 class _VariationalObserver(LearningObserver):
-    workspace = 10
+    workspace = KEPT
 
     def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
         clouds = Clouds(self.visual, self.visual_sd**2, self.n_dots)
@@ -48,11 +48,11 @@ class _VariationalObserver(LearningObserver):
         if noise is not None:
             sounds = noise.reshape(-1, 1), np.ones(1)
         walk = padded(1 / theta["kappa"])
-        states = run_filter(clouds, self.starts, self.cells, ears, walk, self.auditory, *sounds)
-        return Filtered(clouds, states)
+        found = run_filter(clouds, self.starts, self.cells, ears, walk, self.auditory, *sounds)
+        return Filtered(clouds, *found)
 
     def describe(self, beliefs: Any) -> dict[str, np.ndarray]:
-        mean, variance = (beliefs.states[:, i, 0] for i in (MEAN, VARIANCE))
+        mean, variance = beliefs.after
         return {
             "visual_variance": np.exp(-mean - variance / 2),  # 1/E[λ]
             "theta_mean": mean,

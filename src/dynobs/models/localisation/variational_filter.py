@@ -25,17 +25,19 @@ from dynobs.models.localisation.variational_rule import VariationalRule
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import keep, parameter
 from dynobs.numerics.compiling import implements, inline, kernel
-from dynobs.numerics.lanes import Lanes, spread
+from dynobs.numerics.lanes import Lanes, spread, store
 from dynobs.numerics.special import logistic
 
 # What the filter keeps of each row: the belief before it, the log-odds less the common cause's
-# free energy, the common-cause solution at the first node of the sound, and the belief after it.
-_MEAN, _STIFFNESS, _OFFSET, _SHIFT, _DISTANCE, _DRIFT, _PULL, _ODDS, MEAN, VARIANCE = range(10)
+# free energy, and the common-cause solution at the first node of the sound.
+KEPT = 8
+_MEAN, _STIFFNESS, _OFFSET, _SHIFT, _DISTANCE, _DRIFT, _PULL, _ODDS = range(KEPT)
 
 
 class Filtered(NamedTuple):
     clouds: Clouds
-    states: np.ndarray  # (rows, 10, sets)
+    states: np.ndarray  # (rows, KEPT, sets)
+    after: np.ndarray  # the first set's mean and variance of θ after each row, (2, rows)
 
 
 @kernel
@@ -48,13 +50,14 @@ def run_filter(
     auditory: np.ndarray,
     noise: np.ndarray,
     weights: np.ndarray,
-) -> np.ndarray:
-    """Beliefs about θ = log λ (rows, 10, sets).
+) -> tuple[np.ndarray, np.ndarray]:
+    """Beliefs about θ = log λ: the `states` and `after` of `Filtered`.
 
     The belief handed on is the weighted mean over internal sounds `auditory + σ_A·noise`. `noise`
     (1 or rows, nodes) holds quadrature nodes for a likelihood, or one draw a row for a simulation.
     """
-    states = np.empty((len(starts), 10, ears.shape[2]))
+    states = np.empty((len(starts), KEPT, ears.shape[2]))
+    after, lanes = np.empty((2, len(starts))), np.empty((2, WIDTH))
     for first in range(0, ears.shape[2], WIDTH):
         mean, variance = spread(0.0), spread(1.0)
         for row in range(len(starts)):
@@ -86,9 +89,11 @@ def run_filter(
                         known = fused
                 _keep_rule(states, row, first, branch, offset, known)
             mean += shift
-            keep(states, row, MEAN, first, mean)
-            keep(states, row, VARIANCE, first, variance)
-    return states
+            if first == 0:
+                store(lanes, 0, mean)
+                store(lanes, WIDTH, variance)
+                after[0, row], after[1, row] = lanes[0, 0], lanes[1, 0]
+    return states, after
 
 
 @inline
