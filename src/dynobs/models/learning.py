@@ -6,6 +6,7 @@ Their other arguments are found by name among the parameters, the row's columns 
 constants. A state is a number, an array or a tuple; a belief is a number or a sequence of them.
 """
 
+import hashlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -114,6 +115,10 @@ def _loop(init: Any, step: Any, init_plan: str, step_plan: str) -> Callable[...,
                     beliefs[row, part, index] = beliefs[row, part, n_sets - 1]
         return beliefs
 
+    # Numba finds machine code by name, and would confuse loops that other processes compiled.
+    names = [f"{each.__module__}.{each.__qualname__}" for each in (init, step)]
+    digest = hashlib.sha256(repr([names, init_plan, step_plan]).encode()).hexdigest()
+    loop.__name__ = loop.__qualname__ = f"loop_{digest[:16]}"
     # Only our own source is part of the cache's key, so a user's learner is compiled afresh.
     if _is_built_in(init) and _is_built_in(step):
         return kernel(loop)
