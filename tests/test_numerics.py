@@ -4,7 +4,7 @@ from scipy import special as reference
 
 from dynobs.numerics import WIDTH, special
 from dynobs.numerics.compiling import kernel
-from dynobs.numerics.lanes import gather, lane_numbers, load, store, total
+from dynobs.numerics.lanes import lane_numbers, load, store, total
 
 
 @kernel
@@ -20,8 +20,8 @@ def evaluate(x, positive, upper):
 
 
 @kernel
-def sum_of_every_other(values):
-    return total(gather(values, 2 * lane_numbers()))
+def weighted_sum(values):
+    return total(load(values, 3) * lane_numbers())
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +47,6 @@ def test_normal_probabilities_match_scipy_far_into_the_tails(points):
     np.testing.assert_allclose(found[3], expected, rtol=1e-10, atol=1e-10)
 
 
-def test_gather_and_total():
+def test_lanes_load_from_any_offset_and_sum():
     values = np.arange(2.0 * WIDTH) ** 2
-    assert sum_of_every_other(values) == values[::2].sum()
+    assert weighted_sum(values) == values[3 : 3 + WIDTH] @ np.arange(WIDTH)

@@ -19,7 +19,6 @@ from numba.extending import lower_builtin, models, register_model
 from dynobs.numerics import WIDTH
 
 Lanes: TypeAlias = Any
-Mask: TypeAlias = Any
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -151,16 +150,6 @@ def store(builder: Any, data: Any, offset: Any, x: Any) -> Any:
     """`store(array, offset, x)`: the reverse of `load`."""
     builder.store(x, _address(builder, data, offset), align=8)
     return cgutils.voidptr_t(None)
-
-
-@_primitive("al", _LANES)
-def gather(builder: Any, data: Any, offsets: Any) -> Any:
-    """`gather(array, offsets)`: each lane's own element, unchecked. Offsets are rounded down."""
-    indices, result = builder.fptosi(offsets, _INDICES), _FLOATS(ir.Undefined)
-    for lane in map(ir.IntType(32), range(WIDTH)):
-        value = builder.load(builder.gep(data, [builder.extract_element(indices, lane)]))
-        result = builder.insert_element(result, value, lane)
-    return result
 
 
 @_primitive("mll", _LANES)

@@ -1,1 +1,1 @@
-"""report."""
+"""Self-contained HTML pages, and the figures in them."""
