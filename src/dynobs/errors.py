@@ -35,3 +35,9 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
             f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}."
         )
     return int(index())
+
+
+def check_level(level: float, name: str = "level") -> None:
+    """Refuse an interval's level that is not a share."""
+    if not 0 < level < 1:
+        raise InputError(f"{name} is a share between 0 and 1, such as 0.95, not {level!r}.")

@@ -10,7 +10,7 @@ from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.inputs import Input, Request
 from dynobs.cli.output import SEED, Running, csv_bytes, running, slug
-from dynobs.errors import InputError, unknown
+from dynobs.errors import InputError, check_level, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,8 +138,8 @@ def _settings(fitting: Fitting) -> Any:
     allowed = CRITERIA if settings.method == "mcmc" else CRITERIA[2:]
     if fitting.criterion not in (None, *allowed):
         raise unknown(f"criterion for --method {settings.method}", fitting.criterion, allowed)
-    if fitting.level is not None and not 0 < fitting.level < 1:
-        raise InputError(f"--level is a share between 0 and 1, such as 0.95, not {fitting.level}.")
+    if fitting.level is not None:
+        check_level(fitting.level, "--level")
     return settings
 
 

@@ -97,10 +97,10 @@ class WarmUp:
                 break
             count, good = count + count // 64 * 16, 0.96 * good
 
-    def starts(self) -> tuple[np.ndarray, np.ndarray]:
-        """A different point for each chain, drawn by importance, and its log-density."""
+    def resample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Different points, drawn by importance, and their log-densities."""
         keys = self.log_weights + self.rng.gumbel(size=len(self.points))
-        chosen = np.argsort(-keys)[:CHAINS]
+        chosen = np.argsort(-keys)[:count]
         return self.points[chosen], self.heights[chosen]
 
 
@@ -110,7 +110,7 @@ class _Chains:
     ) -> None:
         self.target, self.walk_every, self.rng = target, walk_every, rng
         self.proposal = warm_up.mixture.guarded()
-        self.points, self.heights = warm_up.starts()
+        self.points, self.heights = warm_up.resample(CHAINS)
         size = self.points.shape[1]
         within = np.einsum("k,kij->ij", warm_up.mixture.weights, warm_up.mixture.scales)
         self._stride = np.linalg.cholesky(within).T * 2.38 / math.sqrt(size)

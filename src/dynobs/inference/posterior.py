@@ -34,3 +34,7 @@ class Posterior:
 
     def modes(self, n_starts: int) -> Peaks:
         return explore(self, n_starts)
+
+    def near_best(self, modes: Peaks) -> np.ndarray:
+        """The values at those modes from which the likelihood's maximum is worth seeking."""
+        return self.values(modes.points[modes.values > modes.values[0] - 20])

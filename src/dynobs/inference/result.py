@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from dynobs.errors import InputError, unknown
+from dynobs.errors import InputError, check_level, unknown
 from dynobs.inference import criteria
 from dynobs.inference.angles import Angles
 from dynobs.inference.settings import Settings
@@ -39,8 +39,7 @@ class SubjectFit:
             self.draws.setflags(write=False)
 
     def summary(self, level: float) -> dict[str, Any]:
-        if not 0 < level < 1:
-            raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+        check_level(level)
         own = self.parameters
         lower, upper = self._interval(level)
         extras = {name: own[name] for name in ("r_hat", "ess", "on_bound") if name in own}

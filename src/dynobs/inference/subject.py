@@ -40,6 +40,13 @@ class Task:
     def likelihood(self) -> Likelihood:
         return self.model.likelihood(self.trials, self.weights)
 
+    def fittable(self) -> Likelihood:
+        """The likelihood, if it has a response to score."""
+        likelihood = self.likelihood()
+        if not likelihood.scored.size:
+            raise InputError("There are no responses to fit.")
+        return likelihood
+
     def stream(self, purpose: str) -> np.random.Generator:
         return stream(self.settings.seed, purpose, text(self.subject))
 
@@ -56,9 +63,7 @@ class Task:
 
 def fit_subject(task: Task) -> SubjectFit:
     with ThreadPoolExecutor(task.threads) as threads, task.naming_errors():
-        likelihood = replace(task.likelihood(), threads=threads if task.threads > 1 else None)
-        if not likelihood.scored.size:
-            raise InputError("There are no responses to fit.")
+        likelihood = replace(task.fittable(), threads=threads if task.threads > 1 else None)
         return (_by_ml if task.settings.method == "ml" else _by_mcmc)(task, likelihood)
 
 
@@ -127,7 +132,7 @@ def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:
         modes = posterior.modes(settings.starts)
         found = sample(posterior, modes, settings, task.stream("mcmc"))
         found = found._replace(draws=posterior.values(found.draws))
-        starts = posterior.values(modes.points[modes.values > modes.values[0] - 20])
+        starts = posterior.near_best(modes)
     else:
         found = Sample(np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0))), 0)
         starts = np.empty((1, 0))

@@ -50,21 +50,18 @@ def subjects_by_group(plan: Plan) -> dict[str, list[Hashable]]:
 
 def start(task: Task) -> Start:
     with task.naming_errors():
-        likelihood, rng = task.likelihood(), task.stream("pooled start")
+        likelihood, rng = task.fittable(), task.stream("pooled start")
         space = likelihood.space
-        if not likelihood.scored.size:
-            raise InputError("There are no responses to fit.")
         if not space.names:
             raise InputError("No parameter is free, so there is nothing to pool.")
         notes = [Note(doubt) for doubt in likelihood.observer.objections(space, likelihood.counts)]
         posterior = Posterior(likelihood)
         modes = posterior.modes(task.settings.starts)
-        peaks = posterior.values(modes.points[modes.values > modes.values[0] - 20])
+        peaks = posterior.near_best(modes)
         warm_up = WarmUp(posterior, laplace(modes), rng)
         warm_up.improve(effort=1)
-        keys = warm_up.log_weights + rng.gumbel(size=len(warm_up.points))
         count = 64 + 2 * len(space.names) ** 2
-        values = posterior.values(warm_up.points[np.argsort(-keys)[:count]])
+        values = posterior.values(warm_up.resample(count)[0])
         return Start(maximise(likelihood, peaks), notes, values, likelihood.total(values))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.analysis.contexts import favoured_sides, with_contexts
-from dynobs.errors import InputError
+from dynobs.errors import InputError, check_level
 from dynobs.inference import Fit
 from dynobs.models.discrimination.response import ThresholdObserver
 from dynobs.parameters import Theta
@@ -88,8 +88,7 @@ def each_subject(fit: Fit) -> Iterator[Fitted]:
 
 def interval(name: str, values: np.ndarray, level: float) -> dict[str, Any]:
     """`values` (..., sets) as an estimate, and the ends of an interval if there are draws."""
-    if not 0 < level < 1:
-        raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+    check_level(level)
     estimate, draws = values[..., 0][()], values[..., 1:]
     ends = [estimate * np.nan] * 2
     if draws.size:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import InputError, unknown
+from dynobs.errors import InputError, check_level, unknown
 from dynobs.inference import Settings
 from dynobs.inference.subject import Task, fit_subject
 from dynobs.models import Model
@@ -99,8 +99,7 @@ class Scenario:
         settings: Settings,
         level: float = 0.95,
     ) -> Self:
-        if not 0 < level < 1:
-            raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+        check_level(level)
         if settings.hierarchical:
             raise InputError("Simulated subjects are fitted one by one, so they cannot be pooled.")
         listed = listed_models(models)
