@@ -60,7 +60,8 @@ def close(draft: Draft, scenario: Scenario, trials: str) -> None:
     page, settings = draft.page, scenario.settings
     if len(draft.tables["failures"]):
         page.section("Failures").table(draft.tables["failures"], "Fits that failed")
-    how = "MCMC" if settings.method == "mcmc" else f"maximum likelihood ({settings.starts} starts)"
+    searches = f"maximum likelihood ({settings.starts} or more starts)"
+    how = "MCMC" if settings.method == "mcmc" else searches
     kind = "bootstrap" if settings.bootstrap else "Wald" if settings.method == "ml" else "posterior"
     page.methods(
         f"Observers were simulated with all of their noise on {trials}. Each model was fitted to "
