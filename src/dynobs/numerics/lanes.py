@@ -38,14 +38,14 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, numba_type.llvm_type)
 
 
-_LANES = _Vector("Lanes", _FLOATS)
+LANES_TYPE = _Vector("Lanes", _FLOATS)
 _MASK = _Vector("Mask", ir.VectorType(ir.IntType(1), WIDTH))
 
 
 def _define(function: Any, takes: str, gives: Any, emit: Callable[..., Any]) -> None:
     """Teach Numba a function. `takes` has a letter an argument: lanes, mask, array or integer."""
     accepts = {
-        "l": lambda kind: kind == _LANES or isinstance(kind, types.Number),
+        "l": lambda kind: kind == LANES_TYPE or isinstance(kind, types.Number),
         "m": lambda kind: kind == _MASK,
         "a": lambda kind: isinstance(kind, types.Array) and kind.layout == "C",
         "i": lambda kind: isinstance(kind, types.Integer),
@@ -61,6 +61,7 @@ def _define(function: Any, takes: str, gives: Any, emit: Callable[..., Any]) -> 
         return gives(*kinds) if claimed else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _align_stack(builder.function)
         arguments = zip(takes, signature.args, values, strict=True)
         return emit(builder, *(_argument(context, builder, *each) for each in arguments))
 
@@ -79,10 +80,16 @@ _OPERANDS: dict[int, list[Any]] = {
 }
 
 
+def _align_stack(function: Any) -> None:
+    """Vectors that overflow the registers go on the stack, where none should span cache lines."""
+    function.attributes.alignstack = 64
+    function.attributes.add("noredzone")  # harmless; llvmlite writes no alignment on its own
+
+
 def _argument(context: Any, builder: Any, letter: str, kind: Any, value: Any) -> Any:
     if letter == "a":
         return context.make_array(kind)(context, builder, value).data
-    if letter == "l" and kind != _LANES:
+    if letter == "l" and kind != LANES_TYPE:
         number = context.cast(builder, value, kind, types.float64)
         first = builder.insert_element(_FLOATS(ir.Undefined), number, ir.IntType(32)(0))
         return builder.shuffle_vector(first, first, _INDICES([0] * WIDTH))
@@ -113,33 +120,35 @@ def _define_operators() -> None:
     arithmetic = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
     for name, code in arithmetic.items():
         for function in (getattr(operator, name), getattr(operator, f"i{name}")):
-            _define(function, "ll", _LANES, lambda b, x, y, c=code: getattr(b, c)(x, y, "", _FUSE))
+            _define(
+                function, "ll", LANES_TYPE, lambda b, x, y, c=code: getattr(b, c)(x, y, "", _FUSE)
+            )
     for name, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
         function = getattr(operator, name)
         _define(function, "ll", _MASK, lambda b, x, y, s=sign: b.fcmp_ordered(s, x, y))
     _define(operator.and_, "mm", _MASK, lambda b, x, y: b.and_(x, y))
     _define(operator.or_, "mm", _MASK, lambda b, x, y: b.or_(x, y))
     _define(operator.invert, "m", _MASK, lambda b, x: b.not_(x))
-    _define(operator.neg, "l", _LANES, lambda b, x: b.fneg(x, "", _FUSE))
-    _define(abs, "l", _LANES, lambda b, x: _call(b, "fabs", x))
+    _define(operator.neg, "l", LANES_TYPE, lambda b, x: b.fneg(x, "", _FUSE))
+    _define(abs, "l", LANES_TYPE, lambda b, x: _call(b, "fabs", x))
 
 
 _define_operators()
 
 
-@_primitive("l", _LANES)
+@_primitive("l", LANES_TYPE)
 def spread(builder: Any, x: Any) -> Any:
     """`spread(x)`: a number in every lane."""
     return x
 
 
-@_primitive("", _LANES)
+@_primitive("", LANES_TYPE)
 def lane_numbers(builder: Any) -> Any:
     """`lane_numbers()`: 0, 1, 2, ..."""
     return _FLOATS([float(lane) for lane in range(WIDTH)])
 
 
-@_primitive("ai", _LANES)
+@_primitive("ai", LANES_TYPE)
 def load(builder: Any, data: Any, offset: Any) -> Any:
     """`load(array, offset)`: the floats from a flat offset of a C array on, unchecked."""
     return builder.load(_address(builder, data, offset), align=8)
@@ -152,7 +161,7 @@ def store(builder: Any, data: Any, offset: Any, x: Any) -> Any:
     return cgutils.voidptr_t(None)
 
 
-@_primitive("mll", _LANES)
+@_primitive("mll", LANES_TYPE)
 def where(builder: Any, mask: Any, x: Any, y: Any) -> Any:
     """`where(mask, x, y)`: x where the mask holds, else y."""
     return builder.select(mask, x, y)
@@ -174,43 +183,43 @@ def total(builder: Any, x: Any) -> Any:
     return builder.extract_element(x, ir.IntType(32)(0))
 
 
-@_primitive("ll", _LANES)
+@_primitive("ll", LANES_TYPE)
 def minimum(builder: Any, x: Any, y: Any) -> Any:
     """`minimum(x, y)`: the smaller, or y if either is NaN."""
     return builder.select(builder.fcmp_ordered("<", x, y), x, y)
 
 
-@_primitive("ll", _LANES)
+@_primitive("ll", LANES_TYPE)
 def maximum(builder: Any, x: Any, y: Any) -> Any:
     """`maximum(x, y)`: the larger, or y if either is NaN."""
     return builder.select(builder.fcmp_ordered(">", x, y), x, y)
 
 
-@_primitive("l", _LANES)
+@_primitive("l", LANES_TYPE)
 def sqrt(builder: Any, x: Any) -> Any:
     """`sqrt(x)`."""
     return _call(builder, "sqrt", x)
 
 
-@_primitive("l", _LANES)
+@_primitive("l", LANES_TYPE)
 def floor(builder: Any, x: Any) -> Any:
     """`floor(x)`."""
     return _call(builder, "floor", x)
 
 
-@_primitive("ll", _LANES)
+@_primitive("ll", LANES_TYPE)
 def copysign(builder: Any, x: Any, y: Any) -> Any:
     """`copysign(x, y)`: the size of x with the sign of y."""
     return _call(builder, "copysign", x, y)
 
 
-@_primitive("l", _LANES)
+@_primitive("l", LANES_TYPE)
 def low_bits_to_exponent(builder: Any, x: Any) -> Any:
     """The float whose exponent field is the low bits of x."""
     return builder.bitcast(builder.shl(builder.bitcast(x, _BITS), _BITS([52] * WIDTH)), _FLOATS)
 
 
-@_primitive("l", _LANES)
+@_primitive("l", LANES_TYPE)
 def exponent_to_low_bits(builder: Any, x: Any) -> Any:
     """2⁵² plus the exponent field of a positive x."""
     field = builder.lshr(builder.bitcast(x, _BITS), _BITS([52] * WIDTH))
@@ -232,4 +241,4 @@ def horner(coefficients: list[float]) -> Callable[[Lanes], Lanes]:
             halves.append(value)
         return step(halves[1], x, halves[0])
 
-    return _primitive("l", _LANES)(emit)
+    return _primitive("l", LANES_TYPE)(emit)

@@ -28,25 +28,45 @@ _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a rounded, biased exponent i
 _MILLS_SCALE = 4.0
 
 
-def _approximate(function: Callable[..., Any], degree: int, lower: float, upper: float) -> Any:
+def _series(function: Callable[..., Any], degree: int, lower: float, upper: float) -> list[float]:
     series = Chebyshev.interpolate(function, degree, domain=[lower, upper])
-    return horner(list(series.convert(kind=Polynomial).coef))
+    return list(series.convert(kind=Polynomial).coef)
 
 
-_exp_ratio = _approximate(exprel, 8, -LOG_TWO / 2, LOG_TWO / 2)
-_atanh_ratio = _approximate(lambda z: 2 * np.arctanh(np.sqrt(z)) / np.sqrt(z), 5, 0, 0.0295)
-_mills_ratio = _approximate(
-    lambda t: erfcx(_MILLS_SCALE * (1 / t - 1) / math.sqrt(2)) / (2 * t), 16, 0, 1
+_exp_near_zero = horner([1.0, *_series(exprel, 8, -LOG_TWO / 2, LOG_TWO / 2)])
+_rough_exp_near_zero = horner(_series(np.exp, 3, -LOG_TWO / 2, LOG_TWO / 2))
+_atanh_ratio = horner(_series(lambda z: 2 * np.arctanh(np.sqrt(z)) / np.sqrt(z), 5, 0, 0.0295))
+_mills_ratio = horner(
+    _series(lambda t: erfcx(_MILLS_SCALE * (1 / t - 1) / math.sqrt(2)) / (2 * t), 16, 0, 1)
 )
 
 
 @inline
-def exp(x: Lanes) -> Lanes:
-    """eˣ, with x held within ±700 so that the result is always a normal float."""
+def _octave(x: Lanes) -> tuple[Lanes, Lanes]:
+    """The power of two nearest to eˣ, and what it leaves of x. x is held within ±700."""
     x = minimum(700.0, maximum(-700.0, x))
     rounded = x * (1 / LOG_TWO) + _ROUNDER
-    rest = x - (rounded - _ROUNDER) * LOG_TWO
-    return (rest * _exp_ratio(rest) + 1.0) * low_bits_to_exponent(rounded)
+    return low_bits_to_exponent(rounded), x - (rounded - _ROUNDER) * LOG_TWO
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """eˣ, always as a normal float."""
+    power, rest = _octave(x)
+    return _exp_near_zero(rest) * power
+
+
+@inline
+def exp_of_small(x: Lanes) -> Lanes:
+    """`exp`, bit for bit, and quicker where x is usually from 0 to ⅓."""
+    return exp(x) if some(abs(x) > 0.34) else _exp_near_zero(x)
+
+
+@inline
+def rough_exp(x: Lanes) -> Lanes:
+    """eˣ to four digits, for the start of a search."""
+    power, rest = _octave(x)
+    return _rough_exp_near_zero(rest) * power
 
 
 @inline

@@ -20,7 +20,7 @@ from dynobs.models.causal.panels import (
     outline,
 )
 from dynobs.models.causal.senses import REACH, STEEPEST, Senses, apart_mean, fused_mean, senses_of
-from dynobs.models.localisation.rule import PRECISE, closed_form_crossing, known_reliability
+from dynobs.models.localisation.rule import closed_form_crossing, known_reliability
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import implements, inline, kernel
 from dynobs.numerics.lanes import (
@@ -84,7 +84,7 @@ def _crossing(senses: Senses, seen: Lanes, estimate: Lanes) -> tuple[Lanes, Lane
     rule = known_reliability(
         spread(senses.other), seen, spread(known), spread(senses.prior), spread(senses.odds)
     )
-    gap = closed_form_crossing(rule, abs(estimate - seen), 0.0, PRECISE)
+    gap = closed_form_crossing(rule, abs(estimate - seen), 0.0)
     exponent = rule.curvature * gap * gap
     common = logistic(rule.peak - 0.5 * exponent)
     slope = 1.0 - rule.pull * common * (1.0 - (1.0 - common) * exponent)

@@ -10,17 +10,18 @@ from dynobs.models.discrimination.believing import Believe, PriorLearner
 from dynobs.models.discrimination.choices import checked_flag, stimulus_spread
 from dynobs.models.discrimination.response import bias_record, sigma_record
 from dynobs.models.learning import Learner
+from dynobs.numerics.lanes import Lanes, spread
 from dynobs.parameters import Parameter, lapse, probability
 from dynobs.trials import binary, session_starts
 
 
-def init() -> float:
-    return 0.5
+def init() -> Lanes:
+    return spread(0.5)
 
 
 def step(
-    average: float, category: float, learning_rate: float, prior_weight: float
-) -> tuple[float, float]:
+    average: Lanes, category: float, learning_rate: Lanes, prior_weight: Lanes
+) -> tuple[Lanes, Lanes]:
     """Answer with w·p + (1 − w)/2, and then learn: p ← α·category + (1 − α)·p."""
     belief = prior_weight * average + (1 - prior_weight) / 2
     if math.isnan(category):

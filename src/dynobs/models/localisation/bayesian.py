@@ -42,12 +42,16 @@ def sound_nodes(fewest_dots: float) -> tuple[np.ndarray, np.ndarray]:
 class _VariationalObserver(LearningObserver):
     workspace = KEPT
 
+    def __init__(self, model: BayesianLearner, trials: pd.DataFrame, cells: np.ndarray) -> None:
+        super().__init__(model, trials, cells)
+        scatter = (self.n_dots - 1) * self.visual_sd**2
+        own, alone = -2 * np.log(self.visual_sd), np.log((self.n_dots - 0.5) / scatter)
+        self._clouds = Clouds(self.visual, self.n_dots, scatter, own, alone)
+        self._nodes = sound_nodes(self.n_dots.min())
+
     def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
-        clouds = Clouds(self.visual, self.visual_sd**2, self.n_dots)
-        sounds = sound_nodes(self.n_dots.min())
-        if noise is not None:
-            sounds = noise.reshape(-1, 1), np.ones(1)
-        walk = padded(1 / theta["kappa"])
+        sounds = self._nodes if noise is None else (noise.reshape(-1, 1), np.ones(1))
+        clouds, walk = self._clouds, padded(1 / theta["kappa"])
         found = run_filter(clouds, self.starts, self.cells, ears, walk, self.auditory, *sounds)
         return Filtered(clouds, *found)
 

@@ -12,56 +12,85 @@ import numpy as np
 from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import UNIT
 from dynobs.models.localisation.learners import ReliabilityLearner
+from dynobs.numerics import WIDTH
+from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes, maximum, some, spread, where
+from dynobs.numerics.special import exp, log
 from dynobs.parameters import Parameter, probability, scale
 
 # A run's gamma distribution, the log of its normalising constant, and the run's log-probability.
-_SHAPE, _RATE, _NORMALISER, _WEIGHT = range(4)
+_PARTS = 4
+_SHAPE, _RATE, _NORMALISER, _WEIGHT = range(_PARTS)
 # A run this far below the best is dropped. In pure noise, such a run comes back once in e⁴⁰.
 _NEGLIGIBLE = 40.0
+_NEVER = -1e100
+
+State = tuple[np.ndarray, int]  # room for runs (runs, parts, sets), and how many are in use
 
 
-def no_runs() -> tuple[np.ndarray, int]:
-    return np.empty((16, 4)), 0
+def no_runs() -> State:
+    return np.empty((16, _PARTS, WIDTH)), 0
 
 
 def update_runs(
-    state: tuple[np.ndarray, int],
-    visual_sd: float,
-    n_dots: float,
-    hazard: float,
-    sigma_typical: float,
-) -> tuple[tuple[np.ndarray, int], float]:
+    state: State, visual_sd: float, n_dots: float, hazard: Lanes, sigma_typical: Lanes
+) -> tuple[State, Lanes]:
     """Open a new run, let every run explain the cloud, and believe the posterior mean of λ."""
     runs, count = state
     if count == len(runs):
-        longer = np.empty((2 * count, 4))
-        for run in range(count):
-            for part in range(4):
-                longer[run, part] = runs[run, part]
-        runs = longer
-    runs[count, _SHAPE], runs[count, _RATE] = 1.0, sigma_typical**2
-    runs[count, _NORMALISER] = -2 * math.log(sigma_typical)
-    runs[count, _WEIGHT] = np.log(hazard) if count else 0.0
-    half, stay, best = (n_dots - 1) / 2, np.log1p(-hazard), -math.inf
+        runs = np.concatenate((runs, runs))
+    rate = sigma_typical * sigma_typical
+    keep(runs, count, _SHAPE, 0, spread(1.0))
+    keep(runs, count, _RATE, 0, rate)
+    keep(runs, count, _NORMALISER, 0, -log(rate))
+    keep(runs, count, _WEIGHT, 0, _log_chance(hazard) if count else spread(0.0))
+    stay, best, half = _log_chance(1.0 - hazard), spread(_NEVER), (n_dots - 1) / 2
     for run in range(count + 1):
-        shape, rate = runs[run, _SHAPE] + half, runs[run, _RATE] + half * visual_sd**2
-        normaliser = math.lgamma(shape) - shape * math.log(rate)
-        runs[run, _WEIGHT] += normaliser - runs[run, _NORMALISER] + (stay if run < count else 0.0)
-        runs[run, _SHAPE], runs[run, _RATE], runs[run, _NORMALISER] = shape, rate, normaliser
-        best = max(best, runs[run, _WEIGHT])
-    kept, mass, precision = 0, 0.0, 0.0
-    for run in range(count + 1):
-        if runs[run, _WEIGHT] > best - _NEGLIGIBLE:
-            weight = math.exp(runs[run, _WEIGHT] - best)
-            mass += weight
-            precision += weight * runs[run, _SHAPE] / runs[run, _RATE]
-            for part in range(4):
-                runs[kept, part] = runs[run, part]
+        weight = parameter(runs, run, _WEIGHT, 0) + _explain(runs, run, half, visual_sd)
+        weight = weight + stay if run < count else weight
+        keep(runs, run, _WEIGHT, 0, weight)
+        best = maximum(best, weight)
+    count, precision = _prune(runs, count + 1, best)
+    return (runs, count), precision
+
+
+@inline
+def _log_chance(chance: Lanes) -> Lanes:
+    return where(chance > 1e-300, log(chance), _NEVER)
+
+
+@inline
+def _explain(runs: np.ndarray, run: int, half: float, sd: float) -> Lanes:
+    """Update one run's belief, and give the cloud's log-likelihood under it."""
+    shape, rate = runs[run, _SHAPE, 0] + half, parameter(runs, run, _RATE, 0) + half * sd**2
+    normaliser = math.lgamma(shape) - shape * log(rate)
+    gain = normaliser - parameter(runs, run, _NORMALISER, 0)
+    keep(runs, run, _SHAPE, 0, spread(shape))
+    keep(runs, run, _RATE, 0, rate)
+    keep(runs, run, _NORMALISER, 0, normaliser)
+    return gain
+
+
+@inline
+def _prune(runs: np.ndarray, count: int, best: Lanes) -> tuple[int, Lanes]:
+    """Keep the runs that matter to some set, weighed against the best. Also gives E[λ]."""
+    kept, mass, precision = 0, spread(0.0), spread(0.0)
+    for run in range(count):
+        weight = parameter(runs, run, _WEIGHT, 0) - best
+        alive = weight > -_NEGLIGIBLE
+        if some(alive):
+            chance = where(alive, exp(weight), 0.0)
+            mass += chance
+            precision += chance * (runs[run, _SHAPE, 0] / parameter(runs, run, _RATE, 0))
+            keep(runs, kept, _WEIGHT, 0, where(alive, weight, _NEVER))
+            for part in range(_WEIGHT):
+                keep(runs, kept, part, 0, parameter(runs, run, part, 0))
             kept += 1
-    log_total = best + math.log(mass)
+    log_mass = log(mass)
     for run in range(kept):
-        runs[run, _WEIGHT] -= log_total
-    return (runs, kept), precision / mass
+        keep(runs, run, _WEIGHT, 0, parameter(runs, run, _WEIGHT, 0) - log_mass)
+    return kept, precision / mass
 
 
 class ChangePointLearner(ReliabilityLearner):

@@ -21,8 +21,8 @@ from dynobs.models.localisation.rule import (
     KnownReliability,
     assess,
     bracketed,
-    closed_form_crossing,
     crossing,
+    rough_crossing,
     rule_at,
 )
 from dynobs.numerics import WIDTH
@@ -202,7 +202,7 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     peak = parameter(beliefs.facts, rule.row, _PEAK, 0)
     nearly = KnownReliability(usual, 1.0 / (1.0 - usual), rule.precision * usual, peak)
     low, high = wanted, wanted * (1.0 + beliefs.grid.precision[-1] / rule.precision)
-    gap = minimum(closed_form_crossing(nearly, wanted, boost, 0.01), high)
+    gap = minimum(rough_crossing(nearly, wanted, boost), high)
     for _ in range(MOST_STEPS):
         pull, variance, odds, _ = _in_window(rule, gap * gap)
         common, exponent = logistic(odds + boost), rule.precision * gap * gap
@@ -211,7 +211,7 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
         step = excess / (kept + exponent * common * (variance + pull * pull * (1.0 - common)))
         going = abs(step) * (1.0 + exponent * pull * common) > 1e-4 * gap
         low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
-        gap = bracketed(gap - step, low, high, going)
+        gap = where(going, bracketed(gap - step, low, high), gap - step)
         if not some(going):
             break
     return copysign(gap, target)

@@ -9,6 +9,7 @@ from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import Localiser
 from dynobs.models.localisation.learning_observer import LearningObserver
 from dynobs.models.localisation.rule import Reliabilities
+from dynobs.numerics.lanes import Lanes, spread
 from dynobs.parameters import Parameter, Theta, probability
 from dynobs.trials import numbers
 
@@ -47,27 +48,27 @@ class _PointObserver(LearningObserver):
         return {"visual_variance": 1 / beliefs.precision[:, 0, 0]}
 
 
-def first_precision(visual_sd: float) -> float:
-    return 1 / visual_sd**2
+def first_precision(visual_sd: float) -> Lanes:
+    return spread(1 / visual_sd**2)
 
 
-def forget(_: float, visual_sd: float) -> tuple[float, float]:
-    precision = 1 / visual_sd**2
+def forget(_: Lanes, visual_sd: float) -> tuple[Lanes, Lanes]:
+    precision = spread(1 / visual_sd**2)
     return precision, precision
 
 
-def discount_precision(last: float, visual_sd: float, gamma: float) -> tuple[float, float]:
+def discount_precision(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lanes, Lanes]:
     """Eq. 11."""
-    precision = (1 - gamma) * (1 / visual_sd**2) + gamma * last
+    precision = gamma * last + (1 - gamma) * (1 / visual_sd**2)
     return precision, precision
 
 
-def first_variance(visual_sd: float) -> float:
-    return visual_sd**2
+def first_variance(visual_sd: float) -> Lanes:
+    return spread(visual_sd**2)
 
 
-def discount_variance(last: float, visual_sd: float, gamma: float) -> tuple[float, float]:
-    variance = (1 - gamma) * visual_sd**2 + gamma * last
+def discount_variance(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lanes, Lanes]:
+    variance = gamma * last + (1 - gamma) * visual_sd**2
     return variance, 1 / variance
 
 

@@ -18,11 +18,11 @@ from scipy.special import logit
 from dynobs.numerics.blocks import parameter
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import Lanes, copysign, maximum, minimum, some, spread, sqrt, where
-from dynobs.numerics.special import exp, log
+from dynobs.numerics.special import exp, log, rough_exp
 
 CERTAIN = 1e30  # log-odds that no evidence overturns
 MOST_STEPS = 100  # of a bracketed search; bisection alone needs about 50
-PRECISE = 2e-5  # Halley's error is cubic, so this leaves about 1e-8 of a unit of log-odds
+_PRECISE = 2e-5  # Halley's error is cubic, so this leaves about 1e-8 of a unit of log-odds
 
 # The order of `hearing`'s arrays.
 SHRINK, NOISE, PRECISION, PRIOR_PRECISION, PRIOR_ODDS = range(5)
@@ -77,13 +77,10 @@ def known_reliability(
     reliability: Lanes, visual: Lanes, precision: Lanes, prior_precision: Lanes, prior_odds: Lanes
 ) -> KnownReliability:
     fused, seen = precision + reliability, prior_precision + reliability
-    shared = 1.0 / (fused * seen * precision * prior_precision)  # divisions are the dearest step
-    per_fused, per_seen = shared * seen * prior_precision, shared * fused * precision
-    pull = reliability * precision * per_fused
-    apart = prior_precision * prior_precision * reliability * per_seen
-    narrowing = precision * seen * precision * seen * shared
-    peak = prior_odds + 0.5 * (log(narrowing) + apart * visual * visual)
-    return KnownReliability(pull, fused * fused * per_fused, precision * pull, peak)
+    pull, apart = reliability / fused, prior_precision * reliability / seen
+    narrowing = precision * seen / (prior_precision * fused)
+    peak = prior_odds + 0.5 * (log(narrowing) + apart * (visual * visual))
+    return KnownReliability(pull, fused / precision, precision * pull, peak)
 
 
 @implements(rule_at, Reliabilities)
@@ -104,39 +101,51 @@ def _assess(rule: Any, gap: Lanes) -> Any:
 
 @implements(crossing, KnownReliability)
 def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
-    return copysign(closed_form_crossing(rule, abs(target), boost, PRECISE), target)
+    return copysign(closed_form_crossing(rule, abs(target), boost), target)
 
 
 @inline
-def closed_form_crossing(rule: Any, target: Lanes, boost: float, tolerance: float) -> Lanes:
-    """Solve u (1 − k π(u)) = t ≥ 0 by Halley's method, between the two estimates' gaps.
+def _halley_step(
+    rule: Any, target: Lanes, boost: float, gap: Lanes, rough: bool
+) -> tuple[Lanes, Lanes]:
+    """The excess and the step for u (1 − k π(u)) = t, as (u − t)·odds against = t − (1 − k) u."""
+    kept, rate, beyond = 1.0 - rule.pull, rule.curvature * gap, gap - target
+    surprise = minimum(rate * (0.5 * gap) - (rule.peak + boost), 200.0)
+    against = rough_exp(surprise) if rough else exp(surprise)
+    excess = beyond * against + (kept * gap - target)
+    slope = against * (1.0 + beyond * rate) + kept
+    half_bend = against * (rate + 0.5 * beyond * (rate * rate + rule.curvature))
+    square = slope * slope
+    return excess, excess * slope / maximum(square - excess * half_bend, 0.25 * square)
 
-    A posterior mean rises with its measurement, so there is one root. With the odds against a
-    common cause, the equation is (u − t)·odds = t − (1 − k) u. The search starts where the odds
-    are even, and ends when a step's square, in units of log-odds, is below the tolerance.
-    """
-    kept, curvature, peak = 1.0 - rule.pull, rule.curvature, rule.peak + boost
+
+@inline
+def rough_crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
+    """One step from where the odds are even, kept between the two estimates' gaps."""
     low, high = target, target * rule.stretch
-    gap = minimum(high, maximum(low, sqrt(maximum(peak + peak, 0.0) / curvature)))
-    active = low <= high
-    for _ in range(MOST_STEPS):
-        rate, beyond = curvature * gap, gap - target
-        exponent = rate * gap
-        against = exp(minimum(0.5 * exponent - peak, 200.0))
-        excess = beyond * against + (kept * gap - target)
-        slope = against * (1.0 + beyond * rate) + kept
-        half_bend = against * (rate + 0.5 * beyond * (rate * rate + curvature))
-        step = excess * slope / maximum(slope * slope - excess * half_bend, 0.25 * slope * slope)
-        low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
-        going = step * step * curvature * (1.0 + exponent) > tolerance
-        gap = where(active, bracketed(gap - step, low, high, going), gap)
-        active = active & going
-        if not some(active):
-            break
-    return gap
+    even = sqrt(maximum(rule.peak + boost, 0.0) * (2.0 / rule.curvature))
+    gap = minimum(high, maximum(low, even))
+    return minimum(high, maximum(gap - _halley_step(rule, target, boost, gap, True)[1], low))
 
 
 @inline
-def bracketed(proposal: Lanes, low: Lanes, high: Lanes, going: Any) -> Lanes:
-    """The proposal, or the bracket's middle where an unfinished search would leave the bracket."""
-    return where(going & ~((proposal > low) & (proposal < high)), 0.5 * (low + high), proposal)
+def closed_form_crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
+    """The gap for a target ≥ 0. A posterior mean rises with its measurement, so there is one.
+
+    The search ends when a step's square, in units of log-odds, is below `_PRECISE`.
+    """
+    gap, low, high = rough_crossing(rule, target, boost), target, target * rule.stretch
+    for _ in range(MOST_STEPS):
+        excess, step = _halley_step(rule, target, boost, gap, False)
+        going = step * step * (rule.curvature * (1.0 + rule.curvature * gap * gap)) > _PRECISE
+        if not some(going):
+            break
+        low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
+        gap = where(going, bracketed(gap - step, low, high), gap)
+    return gap - step
+
+
+@inline
+def bracketed(proposal: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """The proposal, or the bracket's middle where that would leave the bracket."""
+    return where(minimum(proposal - low, high - proposal) > 0.0, proposal, 0.5 * (low + high))

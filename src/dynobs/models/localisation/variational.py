@@ -15,7 +15,9 @@ and leave one equation, linear in D:
 
 The free energy of eqs. 107 and 119 is then, up to terms that the branches share,
 
-    F = [n x − ε − EQ − Dρk − κ′(x² + 2ε) + log(ερ/(ρ + E))]/2.
+    F = [n x − ε − EQ − Dρk − κ′(x² + 2ε)]/2 + log √(ερ/(ρ + E)).
+
+Its first term is the *energy* and the square root the *width*. Odds need no logarithm of that.
 """
 
 from typing import NamedTuple
@@ -27,16 +29,18 @@ from dynobs.models.localisation.rule import (
     bracketed,
 )
 from dynobs.numerics.compiling import inline
-from dynobs.numerics.lanes import Lanes, maximum, minimum, some, spread, where
-from dynobs.numerics.special import exp, log
+from dynobs.numerics.lanes import Lanes, maximum, minimum, some, spread, sqrt, where
+from dynobs.numerics.special import exp, exp_of_small
 
 FAR = 1e3  # beyond any change of log precision
 
 
 class Clouds(NamedTuple):
     visual: np.ndarray
-    variance: np.ndarray
     n_dots: np.ndarray
+    scatter: np.ndarray  # Q
+    own: np.ndarray  # −log s², where a session's belief starts
+    alone: np.ndarray  # about where μ_θ would be if the dots alone spoke
 
 
 class Branch(NamedTuple):
@@ -55,6 +59,7 @@ class Point(NamedTuple):
     creep: Lanes  # dε/dx
     misfit: Lanes  # EQ
     trust: Lanes  # E/(ρ + E)
+    width: Lanes
     pull: Lanes
     room: Lanes
     room_slope: Lanes
@@ -67,6 +72,7 @@ class Solution(NamedTuple):
     drift: Lanes  # dx/dD
     pull: Lanes
     energy: Lanes
+    width: Lanes
     variance: Lanes  # 1/τ_θ
 
 
@@ -76,16 +82,22 @@ def point_at(branch: Branch, shift: Lanes) -> Point:
     weight = 0.5 * (n + 1) - stiffness * shift
     half_variance = 0.5 / (stiffness + weight)
     creep = 2.0 * stiffness * half_variance * half_variance
-    inflation, expected = 2.0 * exp(half_variance), exp(branch.mean + shift + half_variance)
+    inflation, expected = (
+        2.0 * exp_of_small(half_variance),
+        exp(branch.mean + shift + half_variance),
+    )
     cloud = expected * (n / (n + 1))
-    both = 1.0 / ((precision + expected) * (precision + cloud))
-    trust, pull = expected * (precision + cloud) * both, cloud * (precision + expected) * both
+    per_source, per_cloud = 1.0 / (precision + expected), 1.0 / (precision + cloud)
+    trust, pull = expected * per_source, cloud * per_cloud
     misfit = expected * branch.scatter
     room = weight * inflation - misfit - 1.0 - trust
     growth = (1.0 + creep) * (misfit + trust - trust * trust)
     slope = inflation * (weight * creep - stiffness) - growth
-    cost = precision * precision * pull * (precision + expected) * both
-    return Point(shift, half_variance, creep, misfit, trust, pull, room, slope, cost)
+    cost, width = (
+        precision * precision * pull * per_cloud,
+        sqrt(half_variance * precision * per_source),
+    )
+    return Point(shift, half_variance, creep, misfit, trust, width, pull, room, slope, cost)
 
 
 @inline
@@ -96,14 +108,19 @@ def slope_at(point: Point, distance: Lanes) -> Lanes:
 
 @inline
 def energy_at(branch: Branch, point: Point, distance: Lanes) -> tuple[Lanes, Lanes]:
-    """F and ∂F/∂x."""
+    """The energy, and ∂F/∂x."""
     shift, half, creep, stiffness = point.shift, point.half_variance, point.creep, branch.stiffness
     value = shift * (branch.n_dots - stiffness * shift) - half * (1.0 + 2.0 * stiffness)
-    value += log(half * (1.0 - point.trust)) - point.misfit
-    value -= distance * branch.precision * point.pull
+    value -= point.misfit + distance * branch.precision * point.pull
     slope = branch.n_dots - creep + 2.0 * stiffness * (half - shift - creep)
     slope -= (1.0 + creep) * (point.misfit + distance * point.cost + point.trust)
     return 0.5 * value, 0.5 * slope
+
+
+@inline
+def common_cause(odds: Lanes, width: Lanes) -> Lanes:
+    """The probability for the log-odds `odds + log(width)`."""
+    return width / (width + exp(-odds))
 
 
 @inline
@@ -136,26 +153,24 @@ def solve(branch: Branch, distance: Lanes, shift: Lanes, rough: bool) -> Solutio
         if not some(going):
             break
         low, high = where(excess > 0.0, shift, low), where(excess > 0.0, high, shift)
-        shift = where(going, bracketed(shift + step, low, high, going), shift)
+        shift = where(going, bracketed(shift + step, low, high), shift)
     # The last step is small enough to take by Taylor's series.
     energy, energy_slope = energy_at(branch, point, distance)
     energy_slope -= 0.25 * fall * step
     pull = point.pull * (1.0 + (1.0 - point.pull) * (1.0 + point.creep) * step)
     variance = 2.0 * (point.half_variance + point.creep * step)
-    drift = -point.cost / fall
-    return Solution(shift + step, distance, drift, pull, energy + energy_slope * step, variance)
+    drift, energy = -point.cost / fall, energy + energy_slope * step
+    return Solution(shift + step, distance, drift, pull, energy, point.width, variance)
 
 
 @inline
 def branch_of(clouds: Clouds, row: int, mean: Lanes, stiffness: Lanes, precision: Lanes) -> Branch:
-    n = clouds.n_dots[row]
-    return Branch(mean, stiffness, precision, n, (n - 1) * clouds.variance[row])
+    return Branch(mean, stiffness, precision, clouds.n_dots[row], clouds.scatter[row])
 
 
 @inline
-def first_guess(branch: Branch) -> Lanes:
+def first_guess(branch: Branch, alone: float) -> Lanes:
     """x if the dots alone spoke, shrunk towards the prior."""
     ceiling = ceiling_of(branch)
-    alone = -branch.mean - np.log(branch.scatter / (branch.n_dots - 0.5))
-    shift = alone * ceiling / (1.0 + ceiling)
+    shift = (alone - branch.mean) * (ceiling / (1.0 + ceiling))
     return minimum(shift * (1.0 - 0.5 * shift / (ceiling * (1.0 + ceiling) + abs(shift))), ceiling)

@@ -17,6 +17,7 @@ from dynobs.models.localisation.variational import (
     Clouds,
     Solution,
     branch_of,
+    common_cause,
     first_guess,
     solve,
     start_from,
@@ -26,7 +27,7 @@ from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import keep, parameter
 from dynobs.numerics.compiling import implements, inline, kernel
 from dynobs.numerics.lanes import Lanes, spread, store
-from dynobs.numerics.special import logistic
+from dynobs.numerics.special import log
 
 # What the filter keeps of each row: the belief before it, the log-odds less the common cause's
 # free energy, and the common-cause solution at the first node of the sound.
@@ -63,16 +64,18 @@ def run_filter(
         for row in range(len(starts)):
             cell, visual = cells[row], clouds.visual[row]
             if starts[row]:
-                mean, variance = spread(-np.log(clouds.variance[row])), spread(1.0)
+                mean, variance = spread(clouds.own[row]), spread(1.0)
             stiffness = 1.0 / (parameter(walk_variance, cell, 0, first) + variance)
             prior_precision = parameter(ears, cell, PRIOR_PRECISION, first)
             branch = branch_of(clouds, row, mean, stiffness, prior_precision)
-            apart = solve(branch, spread(visual * visual), first_guess(branch), False)
+            apart = solve(
+                branch, spread(visual * visual), first_guess(branch, clouds.alone[row]), False
+            )
             shift, variance = apart.shift, apart.variance
             if not np.isnan(auditory[row]):
                 precision = parameter(ears, cell, PRECISION, first)
                 branch = branch_of(clouds, row, mean, stiffness, precision)
-                offset = parameter(ears, cell, PRIOR_ODDS, first) - apart.energy
+                offset = parameter(ears, cell, PRIOR_ODDS, first) - apart.energy - log(apart.width)
                 centre = parameter(ears, cell, SHRINK, first) * auditory[row] - visual
                 known = apart
                 for node in range(len(weights)):
@@ -81,7 +84,8 @@ def run_filter(
                     start = start_from(branch, known, gap * gap) if node else apart.shift
                     fused = solve(branch, gap * gap, start, True)
                     # Eqs. 124 and 125: the moments of the two branches' mixture.
-                    common, apart_by = logistic(offset + fused.energy), fused.shift - apart.shift
+                    common = common_cause(offset + fused.energy, fused.width)
+                    apart_by = fused.shift - apart.shift
                     wider = fused.variance - apart.variance + (1.0 - common) * apart_by * apart_by
                     shift += weights[node] * common * apart_by
                     variance += weights[node] * common * wider
@@ -107,7 +111,7 @@ def _keep_rule(
     keep(states, row, _DISTANCE, first, known.distance)
     keep(states, row, _DRIFT, first, known.drift)
     keep(states, row, _PULL, first, known.pull)
-    keep(states, row, _ODDS, first, offset + known.energy)
+    keep(states, row, _ODDS, first, offset + known.energy + log(known.width))
 
 
 @implements(rule_at, Filtered)
@@ -126,6 +130,7 @@ def _rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) ->
         parameter(states, row, _DRIFT, first),
         parameter(states, row, _PULL, first),
         parameter(states, row, _ODDS, first),
+        spread(1.0),
         spread(0.0),
     )
     return VariationalRule(branch, parameter(states, row, _OFFSET, first), known)

@@ -7,14 +7,15 @@ from dynobs.models.localisation.rule import (
     KnownReliability,
     assess,
     bracketed,
-    closed_form_crossing,
     crossing,
+    rough_crossing,
 )
 from dynobs.models.localisation.variational import (
     FAR,
     Branch,
     Solution,
     ceiling_of,
+    common_cause,
     energy_at,
     point_at,
     slope_at,
@@ -23,7 +24,7 @@ from dynobs.models.localisation.variational import (
 )
 from dynobs.numerics.compiling import implements
 from dynobs.numerics.lanes import Lanes, copysign, maximum, minimum, some, spread, where
-from dynobs.numerics.special import logistic
+from dynobs.numerics.special import log
 
 
 class VariationalRule(NamedTuple):
@@ -35,7 +36,7 @@ class VariationalRule(NamedTuple):
 @implements(assess, VariationalRule)
 def _assess(rule: Any, gap: Lanes) -> Any:
     fused = solve(rule.branch, gap * gap, start_from(rule.branch, rule.known, gap * gap), False)
-    return fused.pull, rule.offset + fused.energy
+    return fused.pull, rule.offset + fused.energy + log(fused.width)
 
 
 @implements(crossing, VariationalRule)
@@ -45,7 +46,7 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     curvature = branch.precision * known.pull
     peak = known.energy + 0.5 * curvature * known.distance
     nearly = KnownReliability(known.pull, 1.0 / (1.0 - known.pull), curvature, peak)
-    gap = closed_form_crossing(nearly, abs(target), boost, 0.3)
+    gap = rough_crossing(nearly, abs(target), boost)
     shift = start_from(branch, known, gap * gap)
     low, high = spread(-FAR), ceiling_of(branch)
     for _ in range(MOST_STEPS):
@@ -55,7 +56,7 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
         distance_slope = slope_at(point, distance) * per_cost
         energy, odds_slope = energy_at(branch, point, distance)
         odds_slope -= 0.5 * branch.precision * point.pull * distance_slope
-        common = logistic(rule.offset + energy + boost)
+        common = common_cause(rule.offset + energy + boost, point.width)
         taken = point.pull * common
         kept = 1.0 - taken
         turning = (1.0 - common) * odds_slope
@@ -77,5 +78,5 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
         if not some(going):
             break
         low, high = where(excess > 0.0, shift, low), where(excess > 0.0, high, shift)
-        shift = where(going, bracketed(shift + step, low, high, going), shift)
+        shift = where(going, bracketed(shift + step, low, high), shift)
     return copysign(target / (kept + (kept_slope + half_bend * step) * step), target)

@@ -41,12 +41,7 @@ class GuardedLearner(Learner):
             allow_in_loops(function)
 
     def bind(
-        self,
-        columns: Mapping[str, np.ndarray],
-        starts: np.ndarray,
-        cells: np.ndarray,
-        *_: Any,
-        **__: Any,
+        self, columns: Mapping[str, np.ndarray], starts: np.ndarray, cells: np.ndarray
     ) -> Callable[[Theta], np.ndarray]:
         return _Run(self, dict(columns), starts, cells).beliefs
 
