@@ -21,8 +21,7 @@ class LogDensity:
     def __init__(self, likelihood: Likelihood, prior: bool) -> None:
         self._likelihood, self._prior, space = likelihood, prior, likelihood.space
         self.names, self.lower, self.upper = space.names, space.lower, space.upper
-        levels = np.repeat([[0.05], [0.5], [0.95]], len(self.names), axis=1)
-        self.plausible_lower, self.start, self.plausible_upper = space.quantiles(levels)
+        self.plausible_lower, self.start, self.plausible_upper = space.quantiles([0.05, 0.5, 0.95])
 
     def __call__(self, values: Any) -> Any:
         batch = np.array(values, float, ndmin=2)

@@ -1,12 +1,19 @@
-"""Whether chains have converged: rank-normalised R-hat and effective sample sizes."""
+"""Whether chains have converged: rank-normalised R-hat and effective sample sizes.
 
+These follow Vehtari et al. (2021), and the tests hold them to ArviZ's. That library takes a second
+to import, and longer over its diagnostics than a small model takes over its draws.
+"""
+
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from dynobs.inference.settings import Settings
 
 TAIL_SHARE = 0.4  # of `min_ess`, which the 5% and 95% quantiles must reach
+_AT_ONCE = 1 << 17  # draws, over parameters
 
 
 class Diagnostics(NamedTuple):
@@ -32,11 +39,70 @@ class Diagnostics(NamedTuple):
 
 def diagnose(draws: np.ndarray) -> Diagnostics:
     """Diagnostics of draws (chains, draws, parameters)."""
-    from arviz_stats.base import array_stats
-
     chains = np.ascontiguousarray(draws.transpose(2, 0, 1))
-    return Diagnostics(
-        array_stats.rhat(chains),
-        array_stats.ess(chains, method="bulk"),
-        array_stats.ess(chains, method="tail", prob=(0.05, 0.95)),
-    )
+    size = max(1, _AT_ONCE // chains[0].size)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a chain that never moves has no R-hat
+        found = [_diagnose(chains[first : first + size]) for first in range(0, len(chains), size)]
+    return Diagnostics(*np.hstack(found))
+
+
+def _diagnose(chains: np.ndarray) -> np.ndarray:
+    """From here on, arrays are (..., chains, draws)."""
+    half, both = chains.shape[2] // 2, (1, 2)
+    halves = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
+    bulk = _normal_scores(halves)
+    folded = _normal_scores(np.abs(halves - np.median(halves, both, keepdims=True)))
+    tails = halves <= np.quantile(chains, [0.05, 0.95], both, keepdims=True)
+    ess, *ess_tails = _effective_size(np.array([bulk, *tails]))
+    return np.array([np.maximum(_r_hat(bulk), _r_hat(folded)), ess, np.minimum(*ess_tails)])
+
+
+def _normal_scores(chains: np.ndarray) -> np.ndarray:
+    """Each draw's rank among all chains, as a z-score. Equal draws share their mean rank."""
+    flat = chains.reshape(len(chains), -1)
+    scores, table = np.empty(flat.shape), _scores_by_twice_the_rank(flat.shape[1])
+    for own, values, order in zip(scores, flat, flat.argsort(axis=1), strict=True):
+        edges = np.flatnonzero(np.diff(values[order], prepend=np.nan, append=np.nan))
+        own[order] = np.repeat(table[edges[:-1] + edges[1:] - 1], np.diff(edges))
+    return scores.reshape(chains.shape)
+
+
+@lru_cache(maxsize=2)
+def _scores_by_twice_the_rank(n: int) -> np.ndarray:
+    """Blom's scores, for ranks that count from 0."""
+    return ndtri((np.arange(2 * n - 1) / 2 + 5 / 8) / (n + 1 / 4))
+
+
+def _variances(chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The variance within chains, and the estimate of the target's that adds their differences."""
+    within, n = chains.var(axis=-1, ddof=1).mean(axis=-1), chains.shape[-1]
+    return within, within * (n - 1) / n + chains.mean(axis=-1).var(axis=-1, ddof=1)
+
+
+def _r_hat(chains: np.ndarray) -> np.ndarray:
+    within, overall = _variances(chains)
+    return np.sqrt(overall / within)
+
+
+def _effective_size(chains: np.ndarray) -> np.ndarray:
+    n, size = chains.shape[-1], chains.shape[-1] * chains.shape[-2]
+    within, overall = (each[..., None] for each in _variances(chains))
+    length = 1 << (2 * n - 1).bit_length()
+    spectrum = np.fft.rfft(chains - chains.mean(axis=-1, keepdims=True), length)
+    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=-2))[..., :n] / n
+    correlation = 1 - (within - covariance) / overall
+    correlation[..., 0] = 1
+    time = np.maximum(_correlation_time(correlation), 1 / np.log10(size))
+    return np.where(overall[..., 0] > 0, size / time, size)
+
+
+def _correlation_time(correlation: np.ndarray) -> np.ndarray:
+    """Geyer's sum over pairs of lags, made to fall and cut before the first that is not above 0."""
+    count = (correlation.shape[-1] - 1) // 2
+    even = correlation[..., : 2 * count : 2]
+    pairs = even + correlation[..., 1 : 2 * count : 2]
+    summed = np.logical_and.accumulate(pairs > 0, axis=-1)
+    summed[..., -1] = False
+    cut = summed.sum(axis=-1, keepdims=True)
+    last = np.take_along_axis(np.where(pairs >= 0, even, np.maximum(even, 0)), cut, axis=-1)
+    return 2 * np.minimum.accumulate(pairs, axis=-1).sum(axis=-1, where=summed) - 1 + last[..., 0]

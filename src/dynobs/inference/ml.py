@@ -25,7 +25,7 @@ class Search:
     def __init__(self, likelihood: Likelihood) -> None:
         space = likelihood.space
         self.likelihood, self.angles = likelihood, Angles.of(space)
-        quantiles = space.quantiles(np.repeat([[0.16], [0.84]], len(space.names), axis=1))
+        quantiles = space.quantiles([0.16, 0.84])
         spread = np.diff(self.angles.linear(quantiles), axis=0)[0] / 2
         bounded = np.array([np.isfinite(each.support[1]) for each in space.free], bool)
         self.stretch = np.where(

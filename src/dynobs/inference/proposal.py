@@ -5,6 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from dynobs.inference.proposal_kernels import log_parts, weighted_moments
+from dynobs.numerics.blocks import padded
+
 _WIDE_SHARE, _WIDE_VARIANCE = 0.04, 6.0  # a broad component guards the tails
 _MOST_COMPONENTS = 8
 
@@ -26,7 +29,7 @@ class Mixture:
 
     @cached_property
     def _whiteners(self) -> np.ndarray:
-        return np.linalg.inv(self.roots).transpose(0, 2, 1).copy()
+        return np.linalg.inv(self.roots)
 
     def guarded(self) -> "Mixture":
         """With a broad component added."""
@@ -47,16 +50,19 @@ class Mixture:
         noise /= np.sqrt(rng.chisquare(self.freedom, (n, 1)) / self.freedom)
         return self.means[which] + np.einsum("nij,nj->ni", self.roots[which], noise)
 
-    def log_parts(self, points: np.ndarray) -> np.ndarray:
-        """Each weighted component's log-density (components, points), less a shared constant."""
-        white = (points - self.means[:, None]) @ self._whiteners
-        distance = np.einsum("kni,kni->kn", white, white)
+    def log_parts(self, columns: np.ndarray) -> np.ndarray:
+        """Each weighted component's log-density, less a shared constant, at `_columns`."""
         volume = np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
-        decay = (self.freedom + self.means.shape[1]) / 2 * np.log1p(distance / self.freedom)
-        return (np.log(self.weights) - volume)[:, None] - decay
+        heights, means = np.log(self.weights) - volume, np.ascontiguousarray(self.means)
+        return log_parts(columns, means, self._whiteners, heights, self.freedom)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        return log_sum(self.log_parts(points))
+        return self.log_parts(_columns(points))[-1, : len(points)]
+
+
+def _columns(points: np.ndarray) -> np.ndarray:
+    """Points as kernels take them: (dimensions, 1, padded points)."""
+    return padded(points.T)
 
 
 def log_sum(parts: np.ndarray) -> np.ndarray:
@@ -81,8 +87,10 @@ def refit(
     mixture = last
     while len(mixture.weights) < min(affordable, 2 * len(last.weights) + 1):
         mixture = _split(mixture, rng)
+    columns = _columns(points)
+    weights = np.pad(weights, (0, columns.shape[2] - len(weights)))
     for _ in range(2 if len(mixture.weights) == 1 else 8):
-        mixture = _em_step(mixture, points, weights, evidence)
+        mixture = _em_step(mixture, columns, weights, evidence)
     return mixture
 
 
@@ -109,18 +117,17 @@ def _split(mixture: Mixture, rng: np.random.Generator) -> Mixture:
     return Mixture(weights, means, scales)
 
 
-def _em_step(mixture: Mixture, points: np.ndarray, weights: np.ndarray, evidence: float) -> Mixture:
+def _em_step(
+    mixture: Mixture, columns: np.ndarray, weights: np.ndarray, evidence: float
+) -> Mixture:
     """Covariances serve as scales, which leaves the proposal a little wider than its target."""
-    parts = mixture.log_parts(points)
-    shares = np.exp(parts - parts.max(axis=0))
-    shares *= weights / shares.sum(axis=0)
-    mass = shares.sum(axis=1)
-    alive = mass > 1e-4
-    shares, mass = shares[alive], mass[alive]
-    means = shares @ points / mass[:, None]
-    apart = points - means[:, None]
-    scatter = (apart * shares[:, :, None]).transpose(0, 2, 1) @ apart
+    about = np.ascontiguousarray(mixture.means)
+    moments = weighted_moments(columns, weights, mixture.log_parts(columns), about)
+    alive = moments[:, -1, -1] > 1e-4
+    mass, sums, products = moments[alive, -1, -1], moments[alive, -1, :-1], moments[alive, :-1, :-1]
+    move = sums / mass[:, None]
+    means, scatter = about[alive] + move, products - sums[:, :, None] * move[:, None]
     # The old scale counts as a few points, so that a thin component cannot collapse.
-    pseudo = (2 + points.shape[1]) / evidence
+    pseudo = (2 + len(columns)) / evidence
     scales = (scatter + pseudo * mixture.scales[alive]) / (mass + pseudo)[:, None, None]
     return Mixture(mass / mass.sum(), means, scales)

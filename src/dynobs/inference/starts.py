@@ -67,4 +67,4 @@ def screened_starts(space: Space, score: Callable[[np.ndarray], np.ndarray], n: 
     candidates = space.quantiles(0.02 + 0.96 * (strata + 0.5) / max(count, 1))
     scores = np.fmax(score(candidates), -np.inf).reshape(n - 1, _SCREENED)
     best = candidates[scores.argmax(axis=1) + _SCREENED * np.arange(n - 1)]
-    return np.vstack([space.quantiles(np.full((1, size), 0.5)), best])
+    return np.vstack([space.quantiles([0.5]), best])

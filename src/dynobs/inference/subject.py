@@ -1,6 +1,6 @@
 """Fitting one subject."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from dynobs.inference.bootstrap import resample_model, resample_trials
 from dynobs.inference.diagnostics import Diagnostics
 from dynobs.inference.mcmc import Sample, sample
 from dynobs.inference.ml import Maximum, Search, maximise, without_effect
-from dynobs.inference.posterior import Posterior
+from dynobs.inference.posterior import Posterior, Scored
 from dynobs.inference.result import Note, SubjectFit
 from dynobs.inference.settings import CHAINS, Settings
 from dynobs.models import Likelihood, Model
@@ -127,20 +127,24 @@ def _limit_notes(
 def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:
     space, settings = likelihood.space, task.settings
     notes = [Note(doubt) for doubt in likelihood.observer.objections(space, likelihood.counts)]
-    if space.names:
-        posterior = Posterior(likelihood)
-        modes = posterior.modes(settings.starts)
-        found = sample(posterior, modes, settings, task.stream("mcmc"))
-        found = found._replace(draws=posterior.values(found.draws))
-        starts = posterior.near_best(modes)
-    else:
+    if not space.names:
         found = Sample(np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0))), 0)
-        starts = np.empty((1, 0))
-    return from_sample(task, likelihood, found, maximise(likelihood, starts), notes)
+        return from_sample(task, likelihood, found, maximise(likelihood, np.empty((1, 0))), notes)
+    posterior = Posterior(likelihood)
+    modes = posterior.modes(settings.starts)
+    found = sample(posterior, modes, settings, task.stream("mcmc"))
+    found = found._replace(draws=posterior.values(found.draws))
+    maximum = maximise(likelihood, posterior.near_best(modes))
+    return from_sample(task, likelihood, found, maximum, notes, posterior.recent)
 
 
 def from_sample(
-    task: Task, likelihood: Likelihood, found: Sample, maximum: Maximum, notes: list[Note]
+    task: Task,
+    likelihood: Likelihood,
+    found: Sample,
+    maximum: Maximum,
+    notes: list[Note],
+    scored: Sequence[Scored] = (),
 ) -> SubjectFit:
     """The result for draws of the parameters' values. AIC and BIC come from `maximum`."""
     flat = np.concatenate(found.draws)
@@ -149,7 +153,7 @@ def from_sample(
     failed = found.diagnostics.shortfalls(task.settings) > 1
     if failed.any():
         notes = [*notes, unconverged(np.array(likelihood.space.names)[failed].tolist(), found)]
-    scores = criteria.waic(likelihood, found.draws) | {"converged": not failed.any()}
+    scores = criteria.waic(likelihood, found.draws, scored) | {"converged": not failed.any()}
     return _result(task, likelihood, maximum, columns, found.draws, scores, notes)
 
 

@@ -138,7 +138,10 @@ class Likelihood:
         each = self.threads.map if self.threads and len(blocks) > 1 else map
         return each(lambda block: function(block, self.pointwise(values[block])), blocks)
 
+    def summed(self, terms: np.ndarray) -> np.ndarray:
+        """The weighted sum of pointwise values, for each set."""
+        return np.einsum("u,us->s", self.counts, terms)
+
     def total(self, values: np.ndarray) -> np.ndarray:
-        """The weighted sum for each set."""
-        sums = self.map_blocks(lambda _, found: np.einsum("u,us->s", self.counts, found), values)
+        sums = self.map_blocks(lambda _, terms: self.summed(terms), values)
         return np.concatenate([np.empty(0), *sums])

@@ -182,8 +182,9 @@ class Space:
             log_jacobian += log_slope
         return values, log_jacobian
 
-    def quantiles(self, q: np.ndarray) -> np.ndarray:
-        """The priors' quantiles (sets, free parameters), kept within the limits."""
+    def quantiles(self, q: np.ndarray | list[float]) -> np.ndarray:
+        """The priors' quantiles (sets, free), within the limits. A list serves every parameter."""
+        q = np.outer(q, np.ones(len(self.free))) if isinstance(q, list) else q
         values = np.empty_like(q)
         for index, record in enumerate(self.free):
             values[:, index] = record.prior.quantile(q[:, index])
