@@ -50,7 +50,7 @@ def waic(
         ),
         np.zeros((3, len(centre))),
     )
-    penalty = float(likelihood.counts @ (sums[2] - sums[1] ** 2)) * n / max(n - 1, 1)
+    penalty = float(likelihood.counts @ (sums[2] - sums[1] ** 2) * n / max(n - 1, 1))
     lppd = float(likelihood.counts @ (centre + np.log(sums[0])))
     return {"waic": -2 * (lppd - penalty), "p_waic": penalty}
 

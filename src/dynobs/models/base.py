@@ -163,10 +163,8 @@ class Model(ABC):
         self, trials: pd.DataFrame, params: Params, seed: int | None = None
     ) -> pd.DataFrame:
         """The trials, with a new `response`."""
-        seed = resolve_seed(seed)
-        model, response = self.settled(trials), np.full(len(trials), np.nan)
-        blank = trials.drop(columns="response", errors="ignore")
-        for subject, rows, likelihood, values in model._each_subject(blank, params):
+        seed, response = resolve_seed(seed), np.full(len(trials), np.nan)
+        for subject, rows, likelihood, values in self._each_subject(trials, params, blank=True):
             rng = stream(seed, "simulate", text(subject))
             response[rows] = likelihood.observer.simulate(_theta(likelihood, values), rng)
         return trials.assign(response=response)
@@ -180,9 +178,11 @@ class Model(ABC):
         return pd.concat(parts).sort_index().set_axis(trials.index)
 
     def _each_subject(
-        self, trials: pd.DataFrame, params: Params
+        self, trials: pd.DataFrame, params: Params, blank: bool = False
     ) -> Iterator[tuple[Hashable, np.ndarray, Likelihood, np.ndarray]]:
+        """With `blank`, the responses settle the options and are then left out."""
         model = self.settled(trials)
+        trials = trials.drop(columns="response", errors="ignore") if blank else trials
         subjects = model.subject_rows(trials)
         values = _by_subject(params, subjects)
         model.check_levels(trials, params if isinstance(params, Mapping) else ())

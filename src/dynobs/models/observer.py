@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dynobs.numerics import WIDTH
 from dynobs.parameters import Space, Theta
@@ -24,9 +23,7 @@ class Observer(ABC):
     """
 
     units: np.ndarray  # each row's unit, counted from 0, or −1 for a row with no response
-    responses: (
-        np.ndarray | None
-    )  # the possible responses, ascending; for continuous reports, a grid of them
+    responses: np.ndarray  # the possible ones, ascending; for continuous reports, a grid of them
     rugged = False  # whether the best peak is often a narrow one, which few searches find
     workspace = 0  # numbers that `pointwise` holds for each row and set, besides its result
 
@@ -79,7 +76,8 @@ def share_units(scored: np.ndarray, *keys: np.ndarray) -> tuple[np.ndarray, np.n
     rows = rows[np.lexsort([key[rows] for key in reversed(keys)])]
     new = np.arange(len(rows)) == 0
     for key in keys:
-        new[1:] |= np.diff(pd.factorize(key[rows])[0]) != 0
+        last, this = key[rows[:-1]], key[rows[1:]]
+        new[1:] |= (this != last) & ((this == this) | (last == last))  # NaN matches NaN
     units = np.full(len(scored), -1, np.intp)
     units[rows] = np.cumsum(new) - 1
     return units, rows[new]

@@ -31,9 +31,9 @@ def require(trials: pd.DataFrame, columns: Iterable[str], user: str) -> None:
 
 def refuse(trials: pd.DataFrame, bad: np.ndarray, column: str, problem: str) -> None:
     """Raise for the first row where `bad` holds. `problem` continues "<the value> ..."."""
-    rows = np.flatnonzero(bad)
-    if not rows.size:
+    if not bad.any():
         return
+    rows = np.flatnonzero(bad)
     value = trials[column].iloc[rows[0]]
     shown = "an empty cell" if pd.isna(value) else repr(value) if isinstance(value, str) else None
     others = f" ({rows.size:,} rows are like this.)" if rows.size > 1 else ""
@@ -79,7 +79,7 @@ def text(value: object) -> str:
 
 def labels(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
     """Each row's level (−1 where empty) and the levels' names: numbers ascending, then words."""
-    codes, values = pd.factorize(trials[column])
+    codes, values = pd.factorize(trials[column].array)
     names = [text(value) for value in values]
     ordered = sorted(set(names), key=_numbers_first)
     place = {name: index for index, name in enumerate(ordered)}

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from dynobs.models.causal.observer import StaticObserver
-from dynobs.models.localisation.base import UNIT, Localiser
+from dynobs.models.localisation.base import BUTTONS, POINTER, UNIT, UNITY, Localiser
 from dynobs.parameters import Parameter, scale
 from dynobs.trials import labels, numbers, refuse
+
+_SOUND, _LIGHT, _SAMENESS = range(3)  # what a row reports
 
 
 class CausalInference(Localiser):
@@ -23,43 +25,44 @@ class CausalInference(Localiser):
             scale("sigma_visual", "SD of the visual noise", UNIT, size / 3, by=("visual_level",))
         ]
 
-    def reports(self, trials: pd.DataFrame) -> np.ndarray:
-        return _choices(trials, "report", ("auditory", "visual", "unity"), "auditory")
-
-    def pointing(self, trials: pd.DataFrame) -> np.ndarray:
-        usual = "continuous" if self.continuous else "buttons"
+    def devices(self, trials: pd.DataFrame) -> np.ndarray:
+        usual = POINTER if self.continuous else BUTTONS
         asked = _choices(trials, "response_type", ("buttons", "continuous"), usual, blank=True)
-        return (asked == "continuous") & (self.reports(trials) != "unity")
-
-    def pressing(self, trials: pd.DataFrame) -> np.ndarray:
-        return ~self.pointing(trials) & (self.reports(trials) != "unity")
-
-    def options_from(self, trials: pd.DataFrame) -> dict[str, Any]:
+        devices = np.where(_reports(trials) == _SAMENESS, UNITY, asked)
         if self.continuous:
             problem = "needs the buttons' places in place of --buttons=continuous"
-            refuse(trials, self.pressing(trials), "response_type", problem)
-        return super().options_from(trials)
+            refuse(trials, devices == BUTTONS, "response_type", problem)
+        return devices
 
     def informed(self, trials: pd.DataFrame) -> dict[str, Any]:
-        report, rows = self.reports(trials), super().informed(trials)
-        shown = {cue: ~np.isnan(numbers(trials, cue, missing=True)) for cue in self.columns}
-        both, placing = shown["auditory"] & shown["visual"], report != "unity"
+        report, rows = _reports(trials), super().informed(trials)
+        shown = [~np.isnan(numbers(trials, cue, missing=True)) for cue in self.columns]
+        both, placing = shown[_SOUND] & shown[_LIGHT], report != _SAMENESS
         weighed = both & {"segregation": False, "fusion": placing}.get(self.strategy, True)
-        noise = {f"sigma_{cue}": weighed | (shown[cue] & (report == cue)) for cue in self.columns}
+        noise = {
+            f"sigma_{cue}": weighed | (shown[index] & (report == index))
+            for index, cue in enumerate(self.columns)
+        }
         prior = noise["sigma_auditory"] | noise["sigma_visual"]
         return rows | noise | {"sigma_prior": prior, "p_common": both & rows["p_common"]}
 
     def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> StaticObserver:
-        return StaticObserver(self, trials, cells)
+        return StaticObserver(self, trials, cells, of_light=_reports(trials) == _LIGHT)
+
+
+def _reports(trials: pd.DataFrame) -> np.ndarray:
+    return _choices(trials, "report", ("auditory", "visual", "unity"), _SOUND)
 
 
 def _choices(
-    trials: pd.DataFrame, column: str, known: tuple[str, ...], usual: str, blank: bool = False
+    trials: pd.DataFrame, column: str, known: tuple[str, ...], usual: int, blank: bool = False
 ) -> np.ndarray:
-    """A column of words in any case; `usual` if there is no such column."""
+    """Each row's place among `known` words, in any case; `usual` if there is no such column."""
     if column not in trials:
         return np.full(len(trials), usual)
     codes, names = labels(trials, column)
-    words = np.array([*(name.strip().lower() for name in names), usual if blank else ""])
-    refuse(trials, ~np.isin(words, known)[codes], column, f"is not one of: {', '.join(known)}")
-    return words[codes]
+    words = [name.strip().lower() for name in names]
+    places = [known.index(word) if word in known else -1 for word in words]
+    found = np.array([*places, usual if blank else -1])[codes]
+    refuse(trials, found < 0, column, f"is not one of: {', '.join(known)}")
+    return found

@@ -1,7 +1,7 @@
 """One subject's mixed table of reports, split into groups that are scored alike."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,13 @@ from scipy.special import expit, logit
 
 from dynobs.models.causal.groups import Group
 from dynobs.models.causal.senses import FLOOR
+from dynobs.models.localisation.base import POINTER, UNITY, Localiser
 from dynobs.models.localisation.reports import Buttons, Pointer, decide
 from dynobs.models.observer import Observer, share_units
 from dynobs.parameters import Theta
 from dynobs.trials import binary, numbers, refuse
 
-if TYPE_CHECKING:
-    from dynobs.models.causal.model import CausalInference
-
-_UNITY = Buttons(np.array([0.0, 1.0]))
+_SAME_OR_NOT = Buttons(np.array([0.0, 1.0]))
 
 
 class _Part(NamedTuple):
@@ -30,18 +28,18 @@ class _Part(NamedTuple):
 
 
 class StaticObserver(Observer):
-    def __init__(self, model: "CausalInference", trials: pd.DataFrame, cells: np.ndarray) -> None:
-        self.model, self.cells = model, cells
+    def __init__(
+        self, model: Localiser, trials: pd.DataFrame, cells: np.ndarray, of_light: np.ndarray
+    ) -> None:
+        self.model, self.cells, self._of_light = model, cells, of_light
         self.auditory, self.visual = (
             numbers(trials, c, missing=True) for c in ("auditory", "visual")
         )
-        report = model.reports(trials)
-        self._of_light, unity = report == "visual", report == "unity"
         self._own = np.where(self._of_light, self.visual, self.auditory)
         self._other = np.where(self._of_light, self.auditory, self.visual)
-        self._devices = [model.buttons, model.pointer, _UNITY]
-        self._device = np.select([unity, model.pointing(trials)], [2, 1], 0)
-        self._asked = ~np.isnan(self._own) & ~(unity & np.isnan(self._other))
+        self._devices = [model.buttons, model.pointer, _SAME_OR_NOT]
+        self._device = model.devices(trials)
+        self._asked = ~np.isnan(self._own) & ~((self._device == UNITY) & np.isnan(self._other))
         # Rows of one kind form a group.
         self._kind = ((cells * 3 + self._device) * 2 + self._of_light) * 2 + np.isnan(self._other)
         self._answer = self._checked_answers(trials)
@@ -49,7 +47,7 @@ class StaticObserver(Observer):
         self.units, rows = share_units(scored, self._kind, self._other, self._own, self._answer)
         self._scored = list(self._parts(rows))
         # Without continuous reports, a narrow and a broad spatial prior can be rival peaks.
-        self.rugged = not (self._device[scored] == 1).any()
+        self.rugged = not (self._device[scored] == POINTER).any()
         used = [self._devices[index] for index in np.unique(self._device)]
         self.responses = np.unique(np.concatenate([each.places for each in used if each]))
 
@@ -61,7 +59,7 @@ class StaticObserver(Observer):
         for index in np.unique(self._device):
             device, rows = self._devices[index], (self._device == index) & ~np.isnan(response)
             own = np.where(rows, response, np.nan)
-            if device is _UNITY and rows.any():
+            if device is _SAME_OR_NOT and rows.any():
                 response[rows] = binary(trials[rows], "response")
             elif isinstance(device, Buttons):
                 response[rows] = device.pressed(trials, own)[rows]
@@ -94,7 +92,6 @@ class StaticObserver(Observer):
         return np.log(np.concatenate(found))
 
     def probabilities(self, theta: Theta) -> np.ndarray:
-        assert self.responses is not None
         result = np.where(self._asked[:, None], np.zeros(len(self.responses)), np.nan)
         asked = np.flatnonzero(self._asked)
         order = np.lexsort((self._own[asked], self._other[asked], self._kind[asked]))
@@ -127,7 +124,9 @@ class StaticObserver(Observer):
         fused, heard, seen, odds = self._infer(theta, rng.standard_normal((2, len(self.cells))))
         apart = np.where(self._of_light, seen, heard)
         estimate, common = decide(self.model.strategy, fused, apart, odds, rng)
-        estimate = np.select([self._device == 2, np.isnan(self._other)], [common, apart], estimate)
+        estimate = np.select(
+            [self._device == UNITY, np.isnan(self._other)], [common, apart], estimate
+        )
         response = np.full(len(self.cells), np.nan)
         for index, device in enumerate(self._devices):
             rows = (self._device == index) & self._asked
@@ -144,4 +143,6 @@ class StaticObserver(Observer):
 
 
 def _by_button(group: Group, device: Buttons, theta: Theta) -> np.ndarray:
-    return group.unity(theta) if device is _UNITY else group.buttons(theta, device.borders[1:-1])
+    return (
+        group.unity(theta) if device is _SAME_OR_NOT else group.buttons(theta, device.borders[1:-1])
+    )

@@ -21,6 +21,7 @@ from dynobs.parameters import Parameter, Theta, lapse, probability, scale, sprea
 from dynobs.trials import numbers
 
 UNIT = "stimulus units"
+BUTTONS, POINTER, UNITY = range(3)
 
 
 class Localiser(Model):
@@ -46,17 +47,14 @@ class Localiser(Model):
     def default_label(self) -> str:
         return self.name if self.strategy == "averaging" else f"{self.name} ({self.strategy})"
 
-    def pointing(self, trials: pd.DataFrame) -> np.ndarray:
-        """The rows whose report is continuous."""
-        return np.full(len(trials), self.continuous)
-
-    def pressing(self, trials: pd.DataFrame) -> np.ndarray:
-        """The rows whose report is a button."""
-        return ~self.pointing(trials)
+    def devices(self, trials: pd.DataFrame) -> np.ndarray:
+        """How each row is answered: `BUTTONS`, `POINTER` or `UNITY`."""
+        return np.full(len(trials), POINTER if self.continuous else BUTTONS)
 
     def options_from(self, trials: pd.DataFrame) -> dict[str, Any]:
         response = numbers(trials, "response", missing=True)
-        pointing, pressing, found = self.pointing(trials), self.pressing(trials), {}
+        devices, found = self.devices(trials), {}
+        pointing, pressing = devices == POINTER, devices == BUTTONS
         if self.buttons is None and pressing.any():
             found["buttons"] = default_buttons(trials, np.where(pressing, response, np.nan))
         if self.pointer is None and pointing.any():
@@ -64,7 +62,8 @@ class Localiser(Model):
         return found
 
     def informed(self, trials: pd.DataFrame) -> dict[str, Any]:
-        return {"sigma_motor": self.pointing(trials), "p_common": self.strategy not in FORCED}
+        pointing = self.devices(trials) == POINTER
+        return {"sigma_motor": pointing, "p_common": self.strategy not in FORCED}
 
     def p_common(self, theta: Theta) -> np.ndarray:
         """The prior probability of a common cause, which a baseline strategy forces."""
