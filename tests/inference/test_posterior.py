@@ -48,11 +48,20 @@ def test_a_seed_gives_the_same_draws_at_any_jobs_and_beside_any_subjects(learner
         assert alone.scores()["waic"].item() == posterior.scores()["waic"][1]
 
 
-def test_waic_is_its_definition(posterior):
-    terms = np.concatenate(posterior.pointwise(1))
+@pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
+@pytest.mark.parametrize(
+    "settings",
+    [{"min_ess": 0, "max_r_hat": 2}, {"draws": 300, "min_ess": 0, "max_r_hat": 1 + 1e-9}],
+    ids=["summed as the chains run", "of thinned chains"],
+)
+@pytest.mark.parametrize("held", [1, 1 << 30])
+def test_waic_is_its_definition(learner, subject, settings, held, monkeypatch):
+    monkeypatch.setattr("dynobs.inference.waic._MOST_HELD", held)
+    fit = dynobs.fit(learner, subject, seed=1, max_steps=1000, **settings)
+    terms = np.concatenate(fit.pointwise())
     lppd = np.log(np.exp(terms).mean(axis=0)).sum()
     expected = -2 * (lppd - terms.var(axis=0, ddof=1).sum())
-    assert posterior.scores()["waic"][0] == pytest.approx(expected, rel=1e-10)
+    assert fit.scores()["waic"].item() == pytest.approx(expected, rel=1e-10)
 
 
 def test_loo_matches_plain_importance_sampling_where_that_is_safe(posterior):

@@ -7,7 +7,8 @@ the mixture serves badly. The proposals are frozen before any draw is kept.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -30,26 +31,52 @@ class Sample(NamedTuple):
     steps: int  # of each chain, before thinning
 
 
-def sample(target: LogTarget, modes: Peaks, settings: Settings, rng: np.random.Generator) -> Sample:
+class Witness(Protocol):
+    """Scores the chains' first steps and sees their states: all the draws, if none is thinned."""
+
+    at_once: int  # points that it can score between two calls of `see`
+
+    def start_again(self) -> None: ...
+
+    def score(self, points: np.ndarray) -> np.ndarray: ...
+
+    def see(self, states: np.ndarray) -> None: ...
+
+
+def sample(
+    target: LogTarget,
+    modes: Peaks,
+    settings: Settings,
+    rng: np.random.Generator,
+    witness: Witness | None = None,
+) -> Sample:
     """Draw on until the diagnostics pass, or until a chain has taken `max_steps`."""
     warm_up = WarmUp(target, laplace(modes), rng)
     most_thinning = settings.max_steps // settings.kept
     for attempt in range(_ATTEMPTS):
         warm_up.improve(effort=2**attempt)
-        chains = _Chains(target, warm_up, max(2, _WALK_EVERY // 10**attempt), rng)
+        chains = _Chains(warm_up, max(2, _WALK_EVERY // 10**attempt), rng)
+        if witness:
+            witness.start_again()
+            while (left := settings.kept - chains.steps) > 0:
+                witness.see(chains.advance(min(left, witness.at_once // CHAINS), witness.score))
         # A proposal that needs much thinning is worth fitting again, with the chains begun anew.
         patience = most_thinning if attempt == _ATTEMPTS - 1 else min(most_thinning, 4 * 3**attempt)
-        found = _run(chains, settings, patience, give_up=patience < most_thinning)
+        found = _run(chains, target, settings, patience, give_up=patience < most_thinning)
         if found.diagnostics.shortfall(settings) <= 1 or patience == most_thinning:
             break
         warm_up.add(*chains.proposed())
     return found
 
 
-def _run(chains: "_Chains", settings: Settings, most_thinning: int, give_up: bool) -> Sample:
+def _run(
+    chains: "_Chains", target: LogTarget, settings: Settings, most_thinning: int, give_up: bool
+) -> Sample:
     thinning = 1
     while True:
-        draws = chains.extend_to(thinning * settings.kept)[:, thinning - 1 :: thinning]
+        if left := thinning * settings.kept - chains.steps:
+            chains.advance(left, target)
+        draws = np.concatenate(chains.history, axis=1)[:, thinning - 1 :: thinning]
         diagnostics = diagnose(draws)
         shortfall = diagnostics.shortfall(settings)
         wanted = thinning * shortfall
@@ -105,36 +132,33 @@ class WarmUp:
 
 
 class _Chains:
-    def __init__(
-        self, target: LogTarget, warm_up: WarmUp, walk_every: int, rng: np.random.Generator
-    ) -> None:
-        self.target, self.walk_every, self.rng = target, walk_every, rng
-        self.proposal = warm_up.mixture.guarded()
+    def __init__(self, warm_up: WarmUp, walk_every: int, rng: np.random.Generator) -> None:
+        self.walk_every, self.rng, self.proposal = walk_every, rng, warm_up.mixture.guarded()
         self.points, self.heights = warm_up.resample(CHAINS)
-        size = self.points.shape[1]
         within = np.einsum("k,kij->ij", warm_up.mixture.weights, warm_up.mixture.scales)
-        self._stride = np.linalg.cholesky(within).T * 2.38 / math.sqrt(size)
-        self._history = np.empty((CHAINS, 0, size))
+        self._stride = np.linalg.cholesky(within).T * 2.38 / math.sqrt(self.points.shape[1])
+        self.steps, self.history = 0, list[np.ndarray]()
+        self._offered: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def extend_to(self, length: int) -> np.ndarray:
-        """All the states so far (chains, length, dimensions)."""
-        count = length - self._history.shape[1]
+    def advance(self, count: int, target: LogTarget) -> np.ndarray:
+        """The states (chains, count, dimensions) of so many more steps."""
         points = self.proposal.draw(count * CHAINS, self.rng)
-        heights = self.target(points)
-        self._latest = points, heights
+        heights = target(points)
+        self._offered.append((points, heights))
         ratios = heights - self.proposal.log_density(points)
         offers = [each.reshape(CHAINS, count, -1) for each in (points, heights, ratios)]
-        states = [self._history]
-        for first in range(0, count, self.walk_every):
-            self._walk()
-            states.append(
-                self._jump(*(each[:, first : first + self.walk_every] for each in offers))
-            )
-        self._history = np.concatenate(states, axis=1)
-        return self._history
+        walks, states = range(-self.steps % self.walk_every, count, self.walk_every), []
+        for first, last in pairwise(sorted({0, *walks, count})):
+            if first in walks:
+                self._walk(target)
+            states.append(self._jump(*(each[:, first:last] for each in offers)))
+        self.steps += count
+        self.history.append(np.concatenate(states, axis=1))
+        return self.history[-1]
 
     def proposed(self) -> tuple[Mixture, np.ndarray, np.ndarray]:
-        return self.proposal, *self._latest
+        points, heights = map(np.concatenate, zip(*self._offered, strict=True))
+        return self.proposal, points, heights
 
     def _jump(self, points: np.ndarray, heights: np.ndarray, ratios: np.ndarray) -> np.ndarray:
         """Offer each chain its independent proposals, in turn."""
@@ -147,9 +171,9 @@ class _Chains:
         self.points = states[:, -1]
         return states
 
-    def _walk(self) -> None:
+    def _walk(self, target: LogTarget) -> None:
         points = self.points + self.rng.standard_normal(self.points.shape) @ self._stride
-        heights = self.target(points)
+        heights = target(points)
         accepted = heights + self.rng.exponential(size=CHAINS) > self.heights
         self.points = np.where(accepted[:, None], points, self.points)
         self.heights = np.where(accepted, heights, self.heights)

@@ -1,6 +1,6 @@
 """Fitting one subject."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,9 +15,10 @@ from dynobs.inference.bootstrap import resample_model, resample_trials
 from dynobs.inference.diagnostics import Diagnostics
 from dynobs.inference.mcmc import Sample, sample
 from dynobs.inference.ml import Maximum, Search, maximise, without_effect
-from dynobs.inference.posterior import Posterior, Scored
+from dynobs.inference.posterior import Posterior, WaicWitness
 from dynobs.inference.result import Note, SubjectFit
 from dynobs.inference.settings import CHAINS, Settings
+from dynobs.inference.waic import waic
 from dynobs.models import Likelihood, Model
 from dynobs.parameters import Space
 from dynobs.streams import stream
@@ -131,11 +132,12 @@ def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:
         found = Sample(np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0))), 0)
         return from_sample(task, likelihood, found, maximise(likelihood, np.empty((1, 0))), notes)
     posterior = Posterior(likelihood)
-    modes = posterior.modes(settings.starts)
-    found = sample(posterior, modes, settings, task.stream("mcmc"))
+    modes, witness = posterior.modes(settings.starts), WaicWitness(posterior)
+    found = sample(posterior, modes, settings, task.stream("mcmc"), witness)
     found = found._replace(draws=posterior.values(found.draws))
+    witnessed = witness.tally.scores() if found.steps == settings.kept else None
     maximum = maximise(likelihood, posterior.near_best(modes))
-    return from_sample(task, likelihood, found, maximum, notes, posterior.recent)
+    return from_sample(task, likelihood, found, maximum, notes, witnessed)
 
 
 def from_sample(
@@ -144,7 +146,7 @@ def from_sample(
     found: Sample,
     maximum: Maximum,
     notes: list[Note],
-    scored: Sequence[Scored] = (),
+    known_waic: dict[str, float] | None = None,
 ) -> SubjectFit:
     """The result for draws of the parameters' values. AIC and BIC come from `maximum`."""
     flat = np.concatenate(found.draws)
@@ -153,7 +155,7 @@ def from_sample(
     failed = found.diagnostics.shortfalls(task.settings) > 1
     if failed.any():
         notes = [*notes, unconverged(np.array(likelihood.space.names)[failed].tolist(), found)]
-    scores = criteria.waic(likelihood, found.draws, scored) | {"converged": not failed.any()}
+    scores = (known_waic or waic(likelihood, found.draws)) | {"converged": not failed.any()}
     return _result(task, likelihood, maximum, columns, found.draws, scores, notes)
 
 
