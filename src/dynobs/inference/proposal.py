@@ -21,7 +21,7 @@ class Mixture:
     @property
     def freedom(self) -> int:
         """Heavy tails waste more proposals in more dimensions."""
-        return 4 + self.means.shape[1]
+        return 4 + self.means.shape[1] // 3
 
     @cached_property
     def roots(self) -> np.ndarray:

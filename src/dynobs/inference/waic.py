@@ -29,6 +29,8 @@ class Waic:
         self.at_once = _FEWEST_SETS * max(1, _MOST_HELD // (_FEWEST_SETS * units))
         self._count, self._centre, self._sums = 0, np.empty(0), np.zeros((3, units))
         self._scored: list[_Scored] = []
+        # Once it has freed one such array, glibc reuses what we hold and does not fault it in anew.
+        np.empty(_MOST_HELD)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """The likelihood's `total`, with the pointwise values kept until the next `add`."""
