@@ -1,29 +1,48 @@
-"""Run the benchmarks: `python -m benchmarks [--quick] [NAME ...]`."""
+"""Run the benchmarks, all of them by default: `python -m benchmarks [--real FOLDER] [PART ...]`."""
 
 import argparse
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = sorted(
+from benchmarks import survey
+from benchmarks.timing import print_header, print_row
+
+RATIOS = sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
 )
+PARTS = [*RATIOS, "kernels", *survey.PARTS]
+
+
+def print_ratios(names: list[str], quick: bool) -> None:
+    print_header("Job", "dynobs", "Against", "Its time", "Ratio", "Target", "Remark")
+    for name in names:
+        for result in import_module(f"benchmarks.bench_{name}").run(quick):
+            ours, theirs = (f"{seconds:.3g} s" for seconds in (result.ours, result.baseline))
+            verdict = "met" if result.ratio >= result.target else "missed"
+            judged = f"{result.ratio:,.2f}×", f"≥ {result.target:,.5g}×, {verdict}"
+            print_row(result.job, ours, result.baseline_name, theirs, *judged, result.remark)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
-    parser.add_argument("--quick", action="store_true", help="smaller inputs and fewer repeats")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--quick", action="store_true", help="fewer repeats and smaller inputs")
+    parser.add_argument("--real", type=Path, help="a folder with the four real data sets")
+    parser.add_argument("--model", action="append", help="survey this model alone; may repeat")
     arguments = parser.parse_args()
-    print("| Job | dynobs | Against | Its time | Ratio | Target | Remark |\n" + "|---" * 7 + "|")
-    for name in arguments.names or NAMES:
-        for result in import_module(f"benchmarks.bench_{name}").run(arguments.quick):
-            verdict = "met" if result.ratio >= result.target else "missed"
-            print(
-                f"| {result.job} | {result.ours:.3g} s | {result.baseline_name} "
-                f"| {result.baseline:.3g} s | {result.ratio:,.2f}× "
-                f"| ≥ {result.target:,.4g}×, {verdict} | {result.remark} |",
-                flush=True,
-            )
+    if strangers := set(arguments.parts).difference(PARTS):
+        parser.error(f"unknown part {min(strangers)}")
+    if "real" in arguments.parts and not arguments.real:
+        parser.error("the part real needs --real FOLDER")
+    parts = arguments.parts or [part for part in PARTS if part != "large" or not arguments.quick]
+    if ratios := [part for part in parts if part in RATIOS]:
+        print_ratios(ratios, arguments.quick)
+    if "kernels" in parts:  # it must compile afresh, so it has a process of its own
+        subprocess.run([sys.executable, "-m", "benchmarks.kernels"], check=True)
+    if surveyed := [part for part in parts if part in survey.PARTS]:
+        survey.run(surveyed, arguments.model, arguments.real)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import dynobs
-from benchmarks.survey import simulated
+from benchmarks.inputs import simulated
 from benchmarks.timing import Result, best_time
 
 

@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.inputs import design_for
 from benchmarks.processes import command, python
-from benchmarks.survey import design_for
 from benchmarks.timing import Result
 from dynobs.models import BUILT_IN
 
@@ -23,19 +23,10 @@ def run(quick: bool) -> Iterator[Result]:
         def fit(name, out, *flags, **environment):
             trials = home / f"{name}.csv"
             if not trials.exists():
-                command(
-                    "simulate",
-                    design_for(name),
-                    "--model",
-                    name,
-                    "--trials=400",
-                    "--seed=1",
-                    "--out",
-                    trials,
-                )
-            return command(
-                "fit", trials, "--model", name, "--out", home / out, *flags, **environment
-            )
+                settings = "--model", name, "--trials=400", "--seed=1"
+                command("simulate", design_for(name), *settings, "--out", trials)
+            where = "--out", home / out
+            return command("fit", trials, "--model", name, *where, *flags, **environment)
 
         warm = min(fit("exponential-learner", f"warm{n}") for n in range(4))
         yield within("A small warm fit by MCMC, with its report", warm, 3)

@@ -21,7 +21,7 @@ import numpy as np  # noqa: E402
 
 import dynobs  # noqa: E402
 from benchmarks.bench_learners import BATCH, LEARNERS, posterior_like_batch  # noqa: E402
-from benchmarks.survey import simulated  # noqa: E402
+from benchmarks.inputs import simulated  # noqa: E402
 from benchmarks.timing import best_time  # noqa: E402
 from dynobs.numerics import WIDTH, special  # noqa: E402
 from dynobs.numerics.compiling import inline  # noqa: E402

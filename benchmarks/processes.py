@@ -5,13 +5,18 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+MOST_SECONDS = 300
 # A child inherits its parent's peak memory, so a small process stands between us and the job.
-_WATCHER = """
+_WATCHER = f"""
 import resource, subprocess, sys, time
 start = time.perf_counter()
-status = subprocess.call(sys.argv[1:])
+status = subprocess.call(sys.argv[1:], timeout={MOST_SECONDS})
 print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+
+
+class FailedError(RuntimeError):
+    """A process that was refused, broke off or ran out of time."""
 
 
 class Usage(NamedTuple):
@@ -24,10 +29,12 @@ def python(*arguments, **environment) -> Usage:
     """Run Python afresh. Status 1 (a subject who could not be fitted) still counts as a run."""
     call = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, arguments)]
     done = subprocess.run(call, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        raise FailedError(f"over {MOST_SECONDS} s")
     printed, _, last = done.stdout.rstrip().rpartition("\n")
     status, seconds, peak = last.split()
     if status not in ("0", "1") or "Traceback" in done.stderr:
-        raise RuntimeError(done.stderr)
+        raise FailedError(done.stderr.strip().rpartition("\n")[2][:150])
     return Usage(
         float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10), printed
     )

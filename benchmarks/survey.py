@@ -1,119 +1,86 @@
 """Time and peak memory of every model, method and analysis, by library and by command line.
 
-`python -m benchmarks.survey [--large] [--real FOLDER] [MODEL ...]`. Each job runs in a process of
-its own, on two cores. The library's time is a second call; the command's is the whole process, with
-reading, the report and saving.
+Each job runs in a process of its own, on all cores. A command's time is that of the whole process,
+with reading, the report and saving.
 """
 
-import argparse
 import tempfile
-import time
-import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
-
-import dynobs
-from benchmarks.processes import command, python
+from benchmarks.inputs import simulated
+from benchmarks.jobs import HEADING_FLAGS, HEADINGS, JOBS
+from benchmarks.processes import FailedError, Usage, command, python
+from benchmarks.timing import print_header, print_row
 from dynobs.models import BUILT_IN
 
-SIZES = [(1, 200), (1, 2_000)]  # subjects, trials
-LARGE = [(1, 200_000), (200, 200)]
-REAL = {
-    "acerbi2018.csv": [
-        "--model=causal-inference",
-        "--column=auditory=vestibular",
-        "--buttons=-1,1",
-    ],
-    "norton2019.csv": ["--model=exponential-prior"],
-    "bang2017.csv": ["--model=sdt"],
-    "ibl2021.csv": ["--model=dynamic-glm"],
+PARTS = ("small", "methods", "large", "real", "papers")
+SIZES = {"small": [(1, 200), (1, 2_000)], "large": [(1, 200_000), (200, 200)]}  # subjects, trials
+# The other methods do not depend on the model, so one of each task stands for the rest.
+STANDING = ("exponential-learner", "sdt")
+METHOD_SIZES = {
+    "bootstrap": [(1, 200), (1, 2_000)],
+    "pooled": [(10, 400), (200, 200)],
+    "loo": [(1, 200), (1, 20_000)],
+    "10 folds": [(1, 200), (1, 200_000)],
+    "simulate": [(1, 200), (1, 200_000), (200, 2_000)],
+    "analyze": [(1, 2_000), (25, 2_000), (1, 200_000), (200, 1_000)],
+    "recover": [(1, 2_000)],
+    "power": [(1, 2_000)],
 }
+REAL = [
+    (HEADINGS, "causal-inference", ("ml", "mcmc")),
+    ("norton2019.csv", "exponential-prior", ("ml", "mcmc")),
+    ("bang2017.csv", "sdt", ("ml", "mcmc", "analyze")),
+    ("ibl2021.csv", "dynamic-glm", ("ml", "mcmc", "bootstrap")),
+    ("ibl2021.csv", "ideal-observer", ("ml", "mcmc")),
+]
+Case = tuple[str, str, tuple[int, int] | Path]  # a model, a job, and a size or a file
 
 
-def design_for(name):
-    return "jumps" if "auditory" in dynobs.model(name).columns else "context-training"
+def cases(part: str, real: Path | None) -> Iterator[Case]:
+    for size in SIZES.get(part, ()):
+        yield from ((name, job, size) for name in BUILT_IN for job in ("ml", "mcmc"))
+    if part == "methods":
+        for job, sizes in METHOD_SIZES.items():
+            yield from ((name, job, size) for name in STANDING for size in sizes)
+    if part == "real" and real:
+        yield from ((name, job, real / file) for file, name, jobs in REAL for job in jobs)
 
 
-def simulated(name, subjects, trials, seed=2027):
-    model, table = dynobs.model(name), dynobs.design(design_for(name), subjects, trials, seed)
-    if name == "causal-inference":
-        level = np.digitize(table["visual_sd_nominal"], [5, 12])
-        table = table.assign(visual=table["visual_nominal"], visual_level=level)
-    return model.simulate(table, model.settled(table).completed(table, {}), seed)
+def run(parts: list[str], models: list[str] | None, real: Path | None) -> None:
+    print_header("Model", "Job", "Subjects × trials", "Library", "Memory", "Command", "Memory")
+    for name, job, source in (case for part in parts for case in cases(part, real)):
+        if name in (models or BUILT_IN):
+            with tempfile.TemporaryDirectory() as folder:
+                print_row(name, job, *_measured(name, job, source, Path(folder)))
+    for paper in ("beierholm2020", "charlton2023") if "papers" in parts else ():
+        with tempfile.TemporaryDirectory() as folder:
+            whole = _cells(command, "reproduce", paper, "--out", folder)
+            print_row("", "reproduce", paper, "", "", *whole)
 
 
-def time_library(path, name, method):
-    """Print the seconds of one job, once its code is loaded."""
-    trials = dynobs.read_trials(path)
-    small = simulated(name, 2 if method == "analyze" else 1, 400)
-    for table in (small, trials):
-        start = time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            if method == "analyze":
-                from dynobs.studies.analyze import analyze
-
-                analyze(table, seed=1)
-            else:
-                dynobs.fit(name, table, method, seed=1)
-    print(time.perf_counter() - start)
+def _measured(name: str, job: str, source: tuple[int, int] | Path, home: Path) -> list[str]:
+    if isinstance(source, Path):
+        path, described = source, source.name
+    else:
+        path, described = home / "trials.csv", f"{source[0]} × {source[1]:,}"
+        simulated(name, *source).to_csv(path, index=False)
+    library = _cells(_call_alone, job, name, path)
+    words = [{"FILE": path, "MODEL": name}.get(word, word) for word in JOBS[job].command.split()]
+    flags = HEADING_FLAGS if path.name == HEADINGS else []
+    whole = _cells(command, *words, *flags, "--out", home / "out.csv") if words else ["", ""]
+    return [described, *library, *whole]
 
 
-def row(home, name, method, subjects, trials):
-    path, out = home / "trials.csv", ["--out", home / "out", "--overwrite"]
-    job = name, method, f"{subjects} × {trials:,}"
-    simulated(name, subjects, trials).to_csv(path, index=False)
-    call = f"from benchmarks.survey import *; time_library({str(path)!r}, {name!r}, {method!r})"
+def _call_alone(*arguments: object) -> Usage:
+    usage = python("-m", "benchmarks.jobs", *arguments)
+    return usage._replace(seconds=float(usage.printed.split()[-1]))
+
+
+def _cells(process: Callable[..., Usage], *arguments: object) -> list[str]:
     try:
-        library = python("-c", call)
-        flags = (
-            ["analyze", path]
-            if method == "analyze"
-            else ["fit", path, "--model", name, "--method", method]
-        )
-        whole = command(*flags, *out)
-    except RuntimeError as error:
-        return [*job, str(error).splitlines()[-1][:120], "", "", ""]
-    seconds = float(library.printed.split()[-1])
-    return [*job, f"{seconds:.2g} s", f"{library.megabytes:.0f} MB", *spent(whole)]
-
-
-def spent(usage):
-    return f"{usage.seconds:.1f} s", f"{usage.megabytes:.0f} MB"
-
-
-def show(cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=list(BUILT_IN), metavar="MODEL")
-    parser.add_argument("--large", action="store_true", help="200,000 trials, and 200 subjects")
-    parser.add_argument("--real", type=Path, help="a folder of the real data sets, to fit instead")
-    arguments = parser.parse_args()
-    print("| Model | Job | Size | Library | Memory | Command | Memory |\n" + "|---" * 7 + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder)
-        for file, flags in REAL.items() if arguments.real else ():
-            for method in ("ml", "mcmc"):
-                whole = command(
-                    "fit",
-                    arguments.real / file,
-                    *flags,
-                    "--method",
-                    method,
-                    "--out",
-                    home / method / file,
-                )
-                show([flags[0].removeprefix("--model="), method, file, "", "", *spent(whole)])
-        for name in () if arguments.real else arguments.models:
-            for size in LARGE if arguments.large else SIZES:
-                for method in ["ml", "mcmc"] + ["analyze"] * (
-                    name in ("exponential-learner", "sdt")
-                ):
-                    show(row(home, name, method, *size))
-
-
-if __name__ == "__main__":
-    main()
+        seconds, megabytes, _ = process(*arguments)
+    except FailedError as error:
+        return [str(error), ""]
+    return [f"{seconds:.{2 if seconds < 99 else 3}g} s", f"{megabytes:.0f} MB"]

@@ -27,17 +27,6 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names) or 'none'}.")
 
 
-def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
-    """`value` as an int, if it is a whole number within the limits."""
-    index = getattr(value, "__index__", None)
-    if index is None or not lowest <= index() <= highest:
-        raise InputError(
-            f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}."
-        )
-    return int(index())
-
-
-def check_level(level: float, name: str = "level") -> None:
-    """Refuse an interval's level that is not a share."""
-    if not 0 < level < 1:
-        raise InputError(f"{name} is a share between 0 and 1, such as 0.95, not {level!r}.")
+def reason(error: BaseException) -> str:
+    """Why a piece of work failed, for a table. An unexpected error keeps the name of its kind."""
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

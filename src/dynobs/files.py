@@ -4,12 +4,12 @@ import os
 import secrets
 from pathlib import Path
 
-UNFINISHED = ".dynobs-unfinished"  # the suffix of a file that is still being written
+_UNFINISHED = ".dynobs-unfinished"  # the suffix of a file that is still being written
 
 
 def write_whole(path: Path, content: bytes) -> None:
     """Write beside `path`, flush to the disk, and only then take its name."""
-    draft = path.with_name(f".{secrets.token_hex(6)}{UNFINISHED}")
+    draft = path.with_name(f".{secrets.token_hex(6)}{_UNFINISHED}")
     try:
         with draft.open("xb") as file:
             file.write(content)

@@ -5,7 +5,7 @@ import secrets
 
 import numpy as np
 
-from dynobs.errors import whole_number
+from dynobs.checks import whole_number
 
 
 def resolve_seed(seed: int | None) -> int:

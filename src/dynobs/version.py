@@ -1,12 +1,23 @@
-"""The release number, and hashes that tell one state of the source from another."""
+"""The release number, the libraries' versions, and hashes of the source."""
 
 import hashlib
+import platform
 from functools import cache
 from pathlib import Path
 
 __version__ = "0.1.0"
 
+_NUMERICAL = ("numpy", "scipy", "pandas", "numba", "arviz-stats")
 PACKAGE = Path(__file__).parent
+
+
+@cache
+def versions(*more: str) -> dict[str, str]:
+    """The versions of everything that a fit's numbers depend on, and of `more` libraries."""
+    from importlib.metadata import version
+
+    libraries = {name: version(name) for name in (*_NUMERICAL, *more)}
+    return {"dynobs": __version__, "python": platform.python_version()} | libraries
 
 
 @cache

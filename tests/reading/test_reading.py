@@ -7,9 +7,9 @@ from scipy.io import savemat
 
 from dynobs.errors import InputError
 from dynobs.reading import ReadOptions, limits, read, read_trials
+from dynobs.reading.flags import options_from_flags as flags
 from dynobs.trials.columns import binary
 
-flags = ReadOptions.from_strings
 CLEAN = "subject,trial,stimulus,response\n007,1,-1.5,0\n007,2,2.25,\n7,1,0.5,1\n"
 PLAIN = "stimulus,response\n1,0\n2,1\n"
 TRIALS = pd.DataFrame(

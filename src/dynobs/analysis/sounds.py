@@ -9,6 +9,7 @@ import pandas as pd
 
 from dynobs.errors import InputError
 from dynobs.trials import numbers, refuse, require, session_starts, subject_rows
+from dynobs.trials.columns import reports
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,7 @@ def sounds(trials: pd.DataFrame) -> Sounds:
     table = trials.iloc[order]
     sd = numbers(table, spread)
     refuse(table, sd <= 0, spread, "is not above 0")
+    response = numbers(table, "response", missing=True)
     return Sounds(
         table=table,
         names=list(by_subject),
@@ -58,11 +60,5 @@ def sounds(trials: pd.DataFrame) -> Sounds:
         auditory=auditory[order],
         visual=visual[order],
         sd=sd,
-        response=np.where(_of_the_sound(table), numbers(table, "response", missing=True), np.nan),
+        response=np.where(reports(table, "auditory"), response, np.nan),
     )
-
-
-def _of_the_sound(table: pd.DataFrame) -> np.ndarray | bool:
-    if "report" not in table:
-        return True
-    return (table["report"].isna() | table["report"].isin(["auditory"])).to_numpy()

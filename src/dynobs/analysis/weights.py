@@ -8,7 +8,8 @@ import pandas as pd
 from dynobs.analysis.cycle import Cycle, cycle
 from dynobs.analysis.regression import grouped_mean, grouped_regression, left_out
 from dynobs.analysis.sounds import Sounds, sounds
-from dynobs.errors import InputError, whole_number
+from dynobs.checks import whole_number
+from dynobs.errors import InputError
 from dynobs.trials import numbers, previous, require, text
 
 FEWEST_TRIALS = 7  # the smallest cell that the paper estimates a weight in

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
+from dynobs.checks import check_level
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.inputs import Input, Request
 from dynobs.cli.output import SEED, Running, csv_bytes, running, slug
-from dynobs.errors import InputError, check_level, unknown
+from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -130,7 +131,7 @@ def _fit(
 
 def _settings(fitting: Fitting) -> Any:
     from dynobs.comparison.fits import CRITERIA
-    from dynobs.inference.fitting import make_settings
+    from dynobs.inference.settings import make_settings
 
     given = asdict(replace(fitting, criterion=None, level=None))
     settings = make_settings(**{"seed": SEED} | {k: v for k, v in given.items() if v is not None})

@@ -57,6 +57,7 @@ class Request:
 
     def __init__(self, files: Sequence[str], given: Input) -> None:
         from dynobs.reading import ReadOptions
+        from dynobs.reading.flags import options_from_flags
 
         self._stored = _load(given.config) if given.config else {}
         home = given.config.parent if given.config else Path()
@@ -64,7 +65,7 @@ class Request:
         self.files = list(files) or [str(home / Path(each).expanduser()) for each in listed]
         flags = {key: value for key, value in asdict(given).items() if key != "config"}
         stored = ReadOptions.from_dict(self._stored.pop("read", {}))
-        self.options = stored.merged(ReadOptions.from_strings(**flags))
+        self.options = stored.merged(options_from_flags(**flags))
         self.record: dict[str, Any] = {}
 
     def fill(self, *groups: Any) -> list[Any]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dynobs.designs.settings import check_size, choice, flag, real_number
-from dynobs.errors import whole_number
+from dynobs.checks import choice, flag, real_number, whole_number
+from dynobs.designs.size import check_size
 
 FRAME_RATE = 5  # clouds a second
 GAPS = np.arange(7, 15)  # frames between trials: 1.4 to 2.8 s

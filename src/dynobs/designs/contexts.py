@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dynobs.designs.settings import real_number
-from dynobs.errors import InputError, whole_number
+from dynobs.checks import real_number, whole_number
+from dynobs.errors import InputError
 from dynobs.trials import text
 
 STEPS = np.arange(-3, 4)  # the stimulus levels, in steps from vertical

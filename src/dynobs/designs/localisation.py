@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from dynobs.checks import real_number
 from dynobs.designs.clouds import FRAME_RATE, Columns, Noise, cloud_sessions
-from dynobs.designs.settings import real_number
 
 UP_JUMPS = np.array([9.0, 11.0, 13.0])  # seconds into a period of 30 s; down-jumps mirror them
 # A moving average over 250 ms covers a frame and 25 ms of each neighbour.

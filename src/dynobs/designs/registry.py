@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynobs.checks import whole_number
 from dynobs.designs import contexts, localisation
-from dynobs.designs.settings import MOST_ROWS, check_size
-from dynobs.errors import unknown, whole_number
+from dynobs.designs.size import MOST_ROWS, check_size
+from dynobs.errors import unknown
 from dynobs.streams import resolve_seed, stream
 
 MOST_SUBJECTS = 100_000

@@ -1,8 +1,9 @@
 """Maximum likelihood and MCMC for any model, and the fits that they give."""
 
 from dynobs.inference.density import LogDensity, log_density
-from dynobs.inference.fitting import FitWarning, Plan, fit
+from dynobs.inference.fitting import FitWarning, fit
 from dynobs.inference.holdout import cross_validate
+from dynobs.inference.plan import Plan
 from dynobs.inference.result import Fit, SubjectFit
 from dynobs.inference.settings import Settings
 from dynobs.inference.storage import load

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError
-from dynobs.inference.fitting import Plan
+from dynobs.inference.plan import Plan
 from dynobs.inference.settings import Settings
 from dynobs.models import Likelihood, Model
 

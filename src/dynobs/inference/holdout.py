@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import InputError, whole_number
+from dynobs.checks import whole_number
+from dynobs.errors import InputError
 from dynobs.inference.bootstrap import MOST_COUNTS
-from dynobs.inference.fitting import Plan, make_settings
 from dynobs.inference.ml import Search, maximise
-from dynobs.inference.subject import Task
+from dynobs.inference.plan import Plan, Task
+from dynobs.inference.settings import make_settings
 from dynobs.inference.workers import as_finished
 from dynobs.models import Likelihood, Model
 from dynobs.trials import text

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from dynobs.errors import InputError, check_level, unknown
+from dynobs.checks import check_level
+from dynobs.errors import InputError, unknown
 from dynobs.inference import criteria
 from dynobs.inference.angles import Angles
 from dynobs.inference.settings import Settings

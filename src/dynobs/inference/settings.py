@@ -1,8 +1,11 @@
 """How to fit: everything besides the model and the data that a result depends on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
-from dynobs.errors import InputError, unknown, whole_number
+from dynobs.checks import whole_number
+from dynobs.errors import InputError, unknown
+from dynobs.streams import resolve_seed
 
 CHAINS = 4
 MOST_HELD = 250_000_000
@@ -62,3 +65,11 @@ class Settings:
     def kept(self) -> int:
         """Draws kept from each chain: enough that `min_ess` is within reach."""
         return min(max(self.draws, -(-2 * self.min_ess // CHAINS)), self.max_steps)
+
+
+def make_settings(seed: int | None = None, **given: Any) -> Settings:
+    known = [each.name for each in fields(Settings)]
+    for name in given:
+        if name not in known:
+            raise unknown("setting", name, known)
+    return Settings(seed=resolve_seed(seed), **given)

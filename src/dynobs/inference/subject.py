@@ -1,65 +1,26 @@
 """Fitting one subject."""
 
-from collections.abc import Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from dynobs.errors import InputError, RowError
+from dynobs.errors import InputError
 from dynobs.inference import criteria
 from dynobs.inference.bootstrap import resample_model, resample_trials
 from dynobs.inference.diagnostics import Diagnostics
 from dynobs.inference.mcmc import Sample, sample
 from dynobs.inference.ml import Maximum, Search, maximise, without_effect
+from dynobs.inference.plan import Task
 from dynobs.inference.posterior import Posterior, WaicWitness
 from dynobs.inference.result import Note, SubjectFit
-from dynobs.inference.settings import CHAINS, Settings
+from dynobs.inference.settings import CHAINS
 from dynobs.inference.waic import waic
-from dynobs.models import Likelihood, Model
+from dynobs.models import Likelihood
 from dynobs.parameters import Space
-from dynobs.streams import stream
-from dynobs.trials import text
 
 _VAGUE = 3.0  # a standard error, in prior SDs
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """One subject's rows, in order, and all else that their fit depends on."""
-
-    model: Model
-    subject: Hashable
-    trials: pd.DataFrame
-    weights: np.ndarray
-    settings: Settings
-    threads: int = 1  # changes the time, and no number
-
-    def likelihood(self) -> Likelihood:
-        return self.model.likelihood(self.trials, self.weights)
-
-    def fittable(self) -> Likelihood:
-        """The likelihood, if it has a response to score."""
-        likelihood = self.likelihood()
-        if not likelihood.scored.size:
-            raise InputError("There are no responses to fit.")
-        return likelihood
-
-    def stream(self, purpose: str) -> np.random.Generator:
-        return stream(self.settings.seed, purpose, text(self.subject))
-
-    @contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        """Put the subject and the model in front of an error that names no row."""
-        try:
-            yield
-        except RowError:
-            raise
-        except InputError as error:
-            raise InputError(f"Subject {text(self.subject)}, {self.model.label}: {error}") from None
 
 
 def fit_subject(task: Task) -> SubjectFit:

@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from itertools import islice
 from typing import Any, TypeVar
 
-from dynobs.errors import whole_number
+from dynobs.checks import whole_number
 
 Task = TypeVar("Task")
 Progress = Callable[[str, int, int], None]  # what is being done, how many are, and of how many

@@ -74,10 +74,7 @@ class Model(ABC):
 
     def example(self, trials: pd.DataFrame) -> dict[str, float]:
         """Plausible values, for a simulation whose user gives none."""
-        return {
-            record.name: record.typical if record.neutral is None else record.neutral
-            for record in self.declare(trials)
-        }
+        return {record.name: record.idle for record in self.declare(trials)}
 
     def completed(self, trials: pd.DataFrame, params: Mapping[str, Any]) -> dict[str, Any]:
         """`params`, and an example value for each free parameter that they leave out."""

@@ -63,6 +63,11 @@ class Parameter:
         """The prior's median."""
         return float(np.clip(self.prior.quantile(np.array(0.5)), *self.limits))
 
+    @property
+    def idle(self) -> float:
+        """The value that switches it off, or else a typical one."""
+        return self.typical if self.neutral is None else self.neutral
+
     def checked(self, value: Any, name: str) -> float:
         """`value` as a float, if it lies in the support."""
         try:

@@ -76,7 +76,7 @@ class Space:
     def _bind(self) -> None:
         """Point each level at a free value or at a constant."""
         sources = {
-            name: [self._source(level) for level in levels] or [self._idle(name)]
+            name: [self._source(level) for level in levels] or [self._records[name].idle]
             for name, levels in self.levels.items()
         }
         everything = [source for each in sources.values() for source in each]
@@ -111,10 +111,6 @@ class Space:
         if matching not in levels:
             raise InputError(f"Tie {follower} to one level of {leader}: {', '.join(levels)}.")
         return matching
-
-    def _idle(self, name: str) -> float:
-        record = self._records[name]
-        return record.typical if record.neutral is None else record.neutral
 
     def _record(self, name: str) -> Parameter:
         record = replace(self._records[bare(name)], name=name)

@@ -13,9 +13,9 @@ from dynobs.errors import InputError
 from dynobs.reading.file_names import short_names
 from dynobs.reading.files import natural
 from dynobs.reading.headers import LABELS, MEASURES
-from dynobs.reading.table import some
 from dynobs.trials.columns import numbers, refuse
 from dynobs.trials.order import subject_rows
+from dynobs.wording import some
 
 _DAY_OR_MONTH_FIRST = re.compile(r"(?<![\dh:.-])\d\d?([./-])\d\d?\1(\d\d|\d{4})(?!\d)")
 

@@ -13,7 +13,8 @@ from dynobs.errors import InputError
 from dynobs.reading.headers import MEASURES, key
 from dynobs.reading.limits import within, within_shape
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import NoTrialsError, Table, headed, some
+from dynobs.reading.table import NoTrialsError, Table, headed
+from dynobs.wording import some
 
 
 class Found(NamedTuple):

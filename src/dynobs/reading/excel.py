@@ -12,7 +12,8 @@ from dynobs.reading.grids import from_grid
 from dynobs.reading.headers import holds_trials
 from dynobs.reading.limits import within
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import NoTrialsError, Table, numbered, some
+from dynobs.reading.table import NoTrialsError, Table, numbered
+from dynobs.wording import some
 
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]{1,9})(\d{1,12})["']""")
 

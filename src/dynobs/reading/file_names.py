@@ -10,7 +10,8 @@ import pyarrow as pa
 from dynobs.errors import InputError
 from dynobs.reading.headers import LABELS, set_aside
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import Table, some
+from dynobs.reading.table import Table
+from dynobs.wording import some
 
 _SESSION = re.compile(r"(?<![a-z])(?:session|sess?|run|day|block|part|visit)[-_ ]?\d+", re.I)
 _SUBJECT = re.compile(r"(?<![a-z])(?:subject|subj?|participant|pp?|s|vp)[-_ ]?\d+", re.I)

@@ -9,7 +9,7 @@ from pathlib import Path
 from dynobs.errors import InputError
 from dynobs.reading.formats import FORMATS
 from dynobs.reading.limits import within
-from dynobs.reading.table import some
+from dynobs.wording import some
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

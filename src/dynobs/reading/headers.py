@@ -7,7 +7,8 @@ from pathlib import Path
 
 from dynobs.errors import InputError
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import Table, some
+from dynobs.reading.table import Table
+from dynobs.wording import some
 
 LABELS = ("subject", "session")
 MEASURES = (

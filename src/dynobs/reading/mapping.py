@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 from dynobs.errors import InputError
 from dynobs.reading.headers import LABELS, find
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import Table, cell_text, some
+from dynobs.reading.table import Table, cell_text
 from dynobs.reading.values import GAPS, is_text
 from dynobs.trials.columns import text
+from dynobs.wording import some
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?")
 _ONE_KEY = re.compile(r"""\[\s*['"]?([^'",]*)['"]?\s*\]""")  # PsychoPy writes ['left']

@@ -1,13 +1,13 @@
 """Every choice about reading, as one record that a TOML file or command-line flags can fill."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from numbers import Real
 from typing import Any
 
-from dynobs.errors import InputError, unknown, whole_number
+from dynobs.checks import flag, whole_number
+from dynobs.errors import InputError, unknown
 from dynobs.trials.columns import text
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -54,76 +54,12 @@ class ReadOptions:
                 raise unknown("reading option", key, known)
         return cls(**values)
 
-    @classmethod
-    def from_strings(
-        cls,
-        *,
-        column: Sequence[str] | None = None,
-        where: Sequence[str] | None = None,
-        map: Sequence[str] | None = None,
-        miss: Sequence[str] | None = None,
-        average: Sequence[str] | None = None,
-        sessions: str | None = None,
-        **others: Any,
-    ) -> "ReadOptions":
-        """From flags as typed. The `others` have one value each, and None means not given."""
-        return cls.from_dict(
-            {
-                "columns": _pairs("--column", "OURS=THEIRS", column or ()),
-                "average": _pairs("--average", "OURS=THEIRS", average or ()),
-                "map": _parse_maps(map or ()),
-                "miss": [value for each in miss or () for value in _split(each)],
-                "sessions": _split(sessions) if sessions else (),
-                **_parse_conditions(where or ()),
-                **others,
-            }
-        )
-
     def merged(self, overrides: "ReadOptions") -> "ReadOptions":
         """These options, with those set in `overrides` on top. Tables merge column by column."""
         values = self.as_dict()
         for key, value in overrides.as_dict().items():
             values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
         return ReadOptions(**values)
-
-
-def _split(listed: str) -> list[str]:
-    """Split at commas. A comma that belongs to a value is written with a backslash before it."""
-    return [part.replace("\\,", ",").strip() for part in re.split(r"(?<!\\),", listed)]
-
-
-def _pair(flag: str, form: str, item: str) -> tuple[str, str]:
-    left, equals, right = item.partition("=")
-    if not (equals and left.strip()):
-        raise InputError(f"{flag} takes {form}, not {item!r}.")
-    return left.strip(), right.strip()
-
-
-def _pairs(flag: str, form: str, items: Iterable[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for left, right in (_pair(flag, form, item) for item in items):
-        if found.setdefault(left, right) != right:
-            raise InputError(f"{flag} gives {left!r} twice: {found[left]!r} and {right!r}.")
-    return found
-
-
-def _parse_conditions(items: Iterable[str]) -> dict[str, dict[str, list[str]]]:
-    found: dict[str, dict[str, list[str]]] = {"where": {}, "where_not": {}}
-    for item in items:
-        column, values = _pair("--where", "COLUMN=VALUE or COLUMN!=VALUE", item)
-        kind = "where_not" if column.endswith("!") else "where"
-        found[kind].setdefault(column.removesuffix("!").strip(), []).extend(_split(values))
-    return found
-
-
-def _parse_maps(items: Iterable[str]) -> dict[str, dict[str, str]]:
-    entries: dict[str, list[str]] = {}
-    for item in items:
-        named = re.fullmatch(r"([^=,:]+):([^=].*)", item)
-        column, listed = named.groups() if named else ("response", item)
-        entries.setdefault(column.strip(), []).extend(_split(listed))
-    form = "[COLUMN:]THEIRS=OURS,..."
-    return {column: _pairs("--map", form, listed) for column, listed in entries.items()}
 
 
 def _table(name: str, value: Any) -> Mapping[Any, Any]:
@@ -197,12 +133,6 @@ def _encoding(name: str, value: Any) -> str:
     return value
 
 
-def _switch(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"{name} must be true or false, not {value!r}.")
-    return value
-
-
 _TIDY = {
     **dict.fromkeys(["columns", "average"], _names),
     **dict.fromkeys(["where", "where_not"], _conditions),
@@ -214,5 +144,5 @@ _TIDY = {
     "delimiter": _delimiter,
     "decimal": _decimal,
     "encoding": _encoding,
-    "pad": _switch,
+    "pad": flag,
 }

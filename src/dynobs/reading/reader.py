@@ -17,7 +17,8 @@ from dynobs.reading.formats import load
 from dynobs.reading.limits import within, within_shape
 from dynobs.reading.options import ReadOptions
 from dynobs.reading.result import Reading
-from dynobs.reading.table import NoTrialsError, Table, some
+from dynobs.reading.table import NoTrialsError, Table
+from dynobs.wording import counted, some
 
 logger = logging.getLogger("dynobs")
 
@@ -108,7 +109,7 @@ def _account(tables: Sequence[Table]) -> list[str]:
     for cause, counts in dropped.items():
         total = sum(counts.values())
         files = f" (in {some(counts, 3)})" * (len(counts) < len(tables))
-        notes.append(f"Dropped {total:,} row{'s' * (total > 1)}: {cause}{files}.")
+        notes.append(f"Dropped {counted(total, 'row')}: {cause}{files}.")
     return notes
 
 

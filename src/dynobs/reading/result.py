@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError, RowError
-from dynobs.reading.table import Table, some
+from dynobs.reading.table import Table
 from dynobs.trials.columns import labels
 from dynobs.trials.order import subject_rows
+from dynobs.wording import some
 
 _LEVELLED = ("response", "report", "visual_level", "context", "contrast", "cue", "category")
 _MOST_LEVELS = 9

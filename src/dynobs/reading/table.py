@@ -94,10 +94,3 @@ def cell_text(cell: Any) -> str:
         listed = json.dumps(cell, ensure_ascii=False, default=cell_text)
         return listed if cell else ""
     return "" if cell is None else text(cell)
-
-
-def some(names: Iterable[object], most: int = 12) -> str:
-    """A list for a message, cut short if it is long."""
-    shown = [str(name)[:60] for name in names]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest

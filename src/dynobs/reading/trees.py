@@ -12,7 +12,8 @@ from dynobs.reading.blocks import Found, is_vector, joined
 from dynobs.reading.grids import from_grid
 from dynobs.reading.headers import LABELS, SUBJECT_ALIASES, key
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import NoTrialsError, Table, numbered, some
+from dynobs.reading.table import NoTrialsError, Table, numbered
+from dynobs.wording import some
 
 _STEP = re.compile(r"[{(]([\d:, ]+)[})]|([^.{}()]+)")
 

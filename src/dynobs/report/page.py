@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import base64
 import io
-import platform
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from importlib import metadata
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from dynobs.trials import text
-from dynobs.version import __version__
+from dynobs.version import versions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FOLD_ABOVE = 25  # rows
 MOST_ROWS = 500
-_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "arviz-stats", "statsmodels", "matplotlib")
 _DOTS_PER_INCH = 144
 _PIXELS_PER_INCH = 92  # on the page, so that text in figures is about as large as the prose
 _DECIMALS = {"r_hat": 3, "r hat": 3, "ess": 0}
@@ -141,5 +138,6 @@ def _png(figure: Figure) -> str:
 
 
 def _versions() -> str:
-    libraries = ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES)
-    return f"Made by dynobs {__version__} on Python {platform.python_version()}, with {libraries}."
+    found = versions("statsmodels", "matplotlib")
+    ours, python, *libraries = (f"{name} {number}" for name, number in found.items())
+    return f"Made by {ours} on {python.capitalize()}, with {', '.join(libraries)}."

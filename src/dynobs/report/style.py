@@ -24,6 +24,11 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def dashes(index: int) -> str:
+    """A style for each line, so that lines which coincide all show."""
+    return ("-", "--", ":", "-.")[index % 4]
+
+
 def subplots(
     rows: int = 1,
     columns: int = 1,

@@ -152,7 +152,7 @@ def _nudged(likelihood: Likelihood, params: Mapping[str, float]) -> np.ndarray:
     """The values; then with each parameter raised a little; then with each lowered."""
     space = likelihood.space
     values = space.vector(params)
-    usual = np.diff(space.quantiles(np.repeat([[0.4], [0.6]], len(values), axis=1)), axis=0)[0]
+    usual = np.diff(space.quantiles([0.4, 0.6]), axis=0)[0]
     room = np.maximum(np.minimum(values - space.lower, space.upper - values), 0)
     steps = np.diag(0.02 * np.minimum(usual, room))
     return np.vstack([values, values + steps, values - steps])

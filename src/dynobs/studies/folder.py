@@ -18,8 +18,7 @@ from filelock import FileLock, Timeout
 
 from dynobs.errors import InputError
 from dynobs.files import write_whole
-from dynobs.inference.fitting import versions
-from dynobs.version import package_digest
+from dynobs.version import package_digest, versions
 
 _ADVICE = "Choose another --out, or pass --overwrite to replace"
 

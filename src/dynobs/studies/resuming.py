@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dynobs.errors import InputError
+from dynobs.errors import reason
 from dynobs.inference import Fit, Plan, SubjectFit
+from dynobs.inference.plan import Task
+from dynobs.inference.pooled import fit_pooled
 from dynobs.inference.storage import describe, restore
-from dynobs.inference.subject import Task, fit_subject
+from dynobs.inference.subject import fit_subject
 from dynobs.inference.workers import Progress, as_finished, thread_count
 from dynobs.trials import text
 
@@ -59,8 +61,6 @@ def _pooled(
     stored = [_decode(part) for key in keys if (part := store.get(key))]
     if len(stored) == len(keys):
         return plan.assemble(dict(zip(plan.rows, stored[1:], strict=True)), population=stored[0])
-    from dynobs.inference.pooled import fit_pooled
-
     fit = fit_pooled(plan, jobs, client, progress)
     assert fit.population is not None
     store.update(zip(keys, map(_encode, [fit.population, *fit.results.values()]), strict=True))
@@ -96,10 +96,7 @@ class _Run:
     def fit(self) -> Fit:
         if not self.results:
             raise self._errors[next(iter(self.plan.rows))]
-        failures = {
-            subject: str(error) if isinstance(error, InputError) else repr(error)
-            for subject, error in self._errors.items()
-        }
+        failures = {subject: reason(error) for subject, error in self._errors.items()}
         return self.plan.assemble(self.results, failures)
 
 

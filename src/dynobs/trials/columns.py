@@ -1,6 +1,6 @@
 """Columns as checked arrays. Every refusal names the row, the column and the value."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 import numpy as np
@@ -91,3 +91,17 @@ def _numbers_first(name: str) -> tuple[float, str]:
         return min(np.inf, float(name)), name
     except ValueError:
         return np.inf, name
+
+
+def places_among(trials: pd.DataFrame, column: str, words: Sequence[str], blank: int) -> np.ndarray:
+    """Each row's place among `words`, in any case, or −1. An empty cell gives `blank`."""
+    codes, names = labels(trials, column)
+    tidy = (name.strip().lower() for name in names)
+    return np.array([*(words.index(word) if word in words else -1 for word in tidy), blank])[codes]
+
+
+def reports(trials: pd.DataFrame, word: str) -> np.ndarray:
+    """The rows whose `report` is this word. With none given, it is "auditory"."""
+    if "report" not in trials:
+        return np.full(len(trials), word == "auditory")
+    return places_among(trials, "report", [word], 0 if word == "auditory" else -1) == 0

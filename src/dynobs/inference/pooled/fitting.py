@@ -11,8 +11,8 @@ import numpy as np
 from dynobs.errors import InputError
 from dynobs.inference import settings as separate
 from dynobs.inference.diagnostics import diagnose
-from dynobs.inference.fitting import Plan
 from dynobs.inference.mcmc import Sample
+from dynobs.inference.plan import Plan
 from dynobs.inference.pooled import members
 from dynobs.inference.pooled.drawing import Group
 from dynobs.inference.pooled.sampler import CHAINS

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dynobs.errors import InputError
-from dynobs.inference.fitting import Plan
 from dynobs.inference.mcmc import Sample, WarmUp, laplace
 from dynobs.inference.ml import Maximum, maximise
+from dynobs.inference.plan import Plan, Task
 from dynobs.inference.posterior import Posterior
 from dynobs.inference.result import Note, SubjectFit
-from dynobs.inference.subject import Task, from_sample
+from dynobs.inference.subject import from_sample
 from dynobs.parameters import Parameter
 from dynobs.trials import labels, refuse, require, text
 

@@ -8,7 +8,8 @@ import pandas as pd
 from dynobs.models.causal.observer import StaticObserver
 from dynobs.models.localisation.base import BUTTONS, POINTER, UNIT, UNITY, Localiser
 from dynobs.parameters import Parameter, scale
-from dynobs.trials import labels, numbers, refuse
+from dynobs.trials import numbers, refuse
+from dynobs.trials.columns import places_among
 
 _SOUND, _LIGHT, _SAMENESS = range(3)  # what a row reports
 
@@ -60,9 +61,6 @@ def _choices(
     """Each row's place among `known` words, in any case; `usual` if there is no such column."""
     if column not in trials:
         return np.full(len(trials), usual)
-    codes, names = labels(trials, column)
-    words = [name.strip().lower() for name in names]
-    places = [known.index(word) if word in known else -1 for word in words]
-    found = np.array([*places, usual if blank else -1])[codes]
+    found = places_among(trials, column, known, usual if blank else -1)
     refuse(trials, found < 0, column, f"is not one of: {', '.join(known)}")
     return found

@@ -73,10 +73,3 @@ def example_sigma(model: Model, trials: pd.DataFrame) -> dict[str, float]:
     space = model.space(trials)
     levels = [name for name in space.names if bare(name) in ("sigma", "w_stimulus")]
     return {name: unit * (2.0 if "high" in name else 5.0) for name in levels}
-
-
-def checked_flag(name: str, value: object) -> bool:
-    """An option that is on or off. Text is refused, because "false" would count as true."""
-    if value not in (True, False):
-        raise InputError(f"{name} must be true or false, not {value!r}.")
-    return bool(value)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynobs.checks import flag
 from dynobs.models.discrimination.believing import Believe, PriorLearner
-from dynobs.models.discrimination.choices import checked_flag, stimulus_spread
+from dynobs.models.discrimination.choices import stimulus_spread
 from dynobs.models.discrimination.response import bias_record, sigma_record
 from dynobs.models.learning import Learner
 from dynobs.numerics.lanes import Lanes, spread
@@ -48,7 +49,7 @@ class ExponentialPrior(PriorLearner):
         self, levels: Any = None, stimulus_probabilities: Any = None, with_bias: bool = False
     ) -> None:
         super().configure(levels, stimulus_probabilities)
-        self.with_bias = checked_flag("with_bias", with_bias)
+        self.with_bias = flag("with_bias", with_bias)
 
     def declare(self, trials: pd.DataFrame | None) -> list[Parameter]:
         return [

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import InputError, unknown, whole_number
+from dynobs.checks import flag, whole_number
+from dynobs.errors import InputError, unknown
 from dynobs.models.base import Model
 from dynobs.models.discrimination import context_names, stimuli
 from dynobs.models.discrimination.believing import BelievingObserver
-from dynobs.models.discrimination.choices import checked_flag, example_sigma
+from dynobs.models.discrimination.choices import example_sigma
 from dynobs.models.discrimination.context_filter import directions
 from dynobs.models.discrimination.context_learner import ContextLearner, filter_records, no_news
 from dynobs.models.discrimination.ideal_knowledge import Knowledge
@@ -61,7 +62,7 @@ class IdealObserver(Model):
             raise InputError(f"cue_noise must be a concentration, 0 or more, not {cue_noise!r}.")
         self.learn_from, self.cue_noise = learn_from, cue_noise
         self.variant = whole_number("variant", variant, 1, 4)
-        self.zero_follows_context = checked_flag("zero_follows_context", zero_follows_context)
+        self.zero_follows_context = flag("zero_follows_context", zero_follows_context)
         self.knowledge = Knowledge.checked(
             contexts, levels, stimulus_probabilities, category_probabilities
         )

@@ -16,9 +16,9 @@ from dynobs.models.discrimination.choices import SEPARATION_ADVICE, ChoiceObserv
 from dynobs.models.discrimination.linear import design_matrix
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import padded, parameter
-from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, maximum, some, store, where
-from dynobs.numerics.special import SMALLEST, log, normal_cdf, scaled_tail
+from dynobs.numerics.compiling import kernel
+from dynobs.numerics.lanes import load, spread, store
+from dynobs.numerics.special import log_normal_mass
 from dynobs.parameters import Parameter, Prior, Space, Theta, location, scale
 from dynobs.trials import numbers
 
@@ -35,21 +35,11 @@ def sigma_record(trials: pd.DataFrame | None, **more: Any) -> Parameter:
 def bias_record(trials: pd.DataFrame | None) -> Parameter:
     """The prior expects the curve's midpoint among the stimuli, which need not centre on 0."""
     stimulus = np.zeros(1) if trials is None else numbers(trials, "stimulus")
-    centre, spread = 0.0 - float(stimulus.max() + stimulus.min()) / 2, stimulus_spread(trials)
+    centre, sd = 0.0 - float(stimulus.max() + stimulus.min()) / 2, stimulus_spread(trials)
     meaning = "shift of the measurement towards the positive side"
-    record = location("bias", meaning, "stimulus units", spread, neutral=0.0)
+    record = location("bias", meaning, "stimulus units", sd, neutral=0.0)
     limits = (centre + record.limits[0], centre + record.limits[1])
-    return replace(record, prior=Prior("normal", (centre, spread)), limits=limits)
-
-
-@inline
-def _log_choice(z: Lanes, lapse: Lanes) -> Lanes:
-    probability = (1.0 - lapse) * normal_cdf(z) + 0.5 * lapse
-    result = log(maximum(probability, SMALLEST))
-    lost = probability < SMALLEST
-    if some(lost):
-        result = where(lost, log(scaled_tail(abs(z))) - 0.5 * z * z, result)
-    return result
+    return replace(record, prior=Prior("normal", (centre, sd)), limits=limits)
 
 
 @kernel
@@ -73,7 +63,9 @@ def _log_choices(
             threshold = load(thresholds, groups[row] * n_sets + first)
             distance = stimulus[row] + parameter(values, cell, 0, first) - threshold
             z = sign[row] * distance * parameter(values, cell, 1, first)
-            store(result, row * n_sets + first, _log_choice(z, parameter(values, cell, 2, first)))
+            lapse = parameter(values, cell, 2, first)
+            chance = log_normal_mass(-z, spread(1e100), 1.0 - lapse, 0.5 * lapse)
+            store(result, row * n_sets + first, chance)
     return result
 
 

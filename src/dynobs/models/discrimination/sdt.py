@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import whole_number
+from dynobs.checks import whole_number
 from dynobs.models.base import Model
 from dynobs.models.discrimination.choices import example_sigma, stimulus_spread
 from dynobs.models.discrimination.linear import design_matrix, refuse_confounds

@@ -74,9 +74,8 @@ class LearningObserver(Observer):
 
     def pointwise(self, theta: Theta) -> np.ndarray:
         ears = self._ears(theta)
-        return self._score(self._scheme, self.learn(theta, ears), ears)[
-            :, : theta["lapse"].shape[1]
-        ]
+        found = self._score(self._scheme, self.learn(theta, ears), ears)
+        return found[:, : theta["lapse"].shape[1]]
 
     def probabilities(self, theta: Theta) -> np.ndarray:
         result = np.full((len(self.cells), len(self.device.places)), np.nan)

@@ -35,9 +35,8 @@ def digest_with_classes(kind: type) -> str:
     if not files or not all(Path(file).is_file() for file in files):
         return secrets.token_hex(8)
     sources = [Path(file).read_bytes() for file in files]
-    return hashlib.sha256(repr([package_digest(), kind.__name__, sources]).encode()).hexdigest()[
-        :16
-    ]
+    facts = [package_digest(), kind.__name__, sources]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def _collect(thing: Any, files: dict[str, None]) -> None:

@@ -14,8 +14,6 @@ from dynobs.trials import text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_DASHES = ("-", "--", "-.", ":")
-
 
 def plot_aligned_bias(
     biases: pd.DataFrame,
@@ -31,7 +29,7 @@ def plot_aligned_bias(
     for index, (name, part) in enumerate(split(biases, by)):
         age, bias, colour = part["trials_since_switch"], part["aligned_bias"], style.colour(index)
         lower, upper = part.get("lower", bias), part.get("upper", bias)
-        style.band(ax, age, bias, lower, upper, colour, name, linestyle=_DASHES[index % 4])
+        style.band(ax, age, bias, lower, upper, colour, name, linestyle=style.dashes(index))
         if "true" in part:
             ax.plot(age, part["true"], ":", color="black", linewidth=1)
     for index, (_, part) in enumerate([] if static is None else split(static, by)):

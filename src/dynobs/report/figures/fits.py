@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
     from dynobs.inference import Fit
 
-_DASHES = ("-", "--", ":", "-.")  # so that lines which coincide all show
-
 
 def _column(table: pd.DataFrame, name: str, kind: str) -> pd.Series:
     if name not in table:
@@ -97,7 +95,7 @@ def plot_agreement(view: pd.DataFrame, ax: Axes | None = None, *, legend: bool =
     ax = style.axes(ax)
     (_, data), *models = view.groupby("source", sort=False)
     for number, (model, rows) in enumerate(models):
-        colour, dashes = style.colour(number), _DASHES[number % len(_DASHES)]
+        colour, dashes = style.colour(number), style.dashes(number)
         ax.plot(rows["x"], rows["mean"], dashes, color=colour, label=style.label(model))
     ax.errorbar(
         data["x"], data["mean"], data["sem"], fmt="o", color="black", markersize=3.5, label="data"

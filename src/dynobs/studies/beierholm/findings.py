@@ -18,6 +18,7 @@ from dynobs.studies.beierholm import learners
 from dynobs.studies.beierholm.grid import grid_comparison
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL
 from dynobs.studies.judging import Untested
+from dynobs.studies.stacking import stacked
 from dynobs.trials import text
 
 Analysis = Callable[..., pd.DataFrame]
@@ -157,22 +158,6 @@ def by_model(
 ) -> pd.DataFrame:
     """One analysis of each model's trials, stacked under a column `model`."""
     return stacked({name: function(table, **options) for name, table in tables.items()}, "model")
-
-
-def stacked(tables: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
-    """The tables one below another, with their names in a first column."""
-    return pd.concat(tables, names=[column]).reset_index(0).reset_index(drop=True)
-
-
-def together(
-    groups: Mapping[str, Mapping[str, pd.DataFrame]], column: str = "sequence", prefix: str = ""
-) -> dict[str, pd.DataFrame]:
-    """The groups' tables of each name, stacked."""
-    by_name: dict[str, dict[str, pd.DataFrame]] = {}
-    for group, tables in groups.items():
-        for name, table in tables.items():
-            by_name.setdefault(prefix + name, {})[group] = table
-    return {name: stacked(tables, column) for name, tables in by_name.items()}
 
 
 def _analyse_predictions(found: Findings, predicted: Mapping[str, pd.DataFrame]) -> None:

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import whole_number
+from dynobs.checks import whole_number
 from dynobs.models import model
 from dynobs.models.localisation.grid import GridObserver
 from dynobs.studies.beierholm.paper import BAYESIAN

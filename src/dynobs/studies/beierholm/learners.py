@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import InputError, whole_number
+from dynobs.checks import whole_number
+from dynobs.errors import InputError
 from dynobs.models import Model, Params
 from dynobs.streams import resolve_seed, stream
 from dynobs.trials import numbers, previous, refuse, require, session_starts, subject_rows, text

@@ -9,7 +9,6 @@ INSTANTANEOUS, EXPONENTIAL, BAYESIAN = LEARNERS = (
 )
 SINUSOID, WALK_1, WALK_2, JUMPS = "sinusoid", "random-walk-1", "random-walk-2", "jumps"
 STATIC = "causal-inference"
-BUTTONS = (-10, -5, 0, 5, 10)
 
 
 def values(

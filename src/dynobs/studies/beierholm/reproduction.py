@@ -23,7 +23,6 @@ from dynobs.studies.beierholm.findings import (
     analyse_behaviour,
     analyse_fits,
     apply_inclusion,
-    together,
 )
 from dynobs.studies.beierholm.reasons import explained
 from dynobs.studies.beierholm.simulation_studies import SimulationStudies
@@ -31,6 +30,7 @@ from dynobs.studies.beierholm.simulations import Plan, learner
 from dynobs.studies.claims import Claim, add_claims, claims_table, claims_verdict
 from dynobs.studies.draft import Draft
 from dynobs.studies.results import Results
+from dynobs.studies.stacking import together
 from dynobs.trials import refuse, require
 
 TITLE = "Beierholm et al. (2020), reproduced"
@@ -57,7 +57,9 @@ def reproduce(
         explained(_claims(found), quick, simulated) + explained(studies.claims, quick, True)
     )
     verdict = _verdict(claims, found, plan, simulated)
-    tables = together({name: each.tables for name, each in found.items()}) | studies.tables
+    tables = (
+        together({name: each.tables for name, each in found.items()}, "sequence") | studies.tables
+    )
     page = Page(TITLE, verdict, simulated)
     draft = Draft(page, {"claims": claims} | tables, captions.TABLES, captions.FIGURES)
     add_claims(draft.page, claims)

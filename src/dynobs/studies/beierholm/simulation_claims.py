@@ -39,9 +39,8 @@ def five_dot_claims(
             f"{name} {each[BAYESIAN]:.0%} against {each[EXPONENTIAL]:.0%}"
             for name, each in (("up", up), ("down", down))
         )
-        return ", ".join(words), up[BAYESIAN] > up[EXPONENTIAL] and down[BAYESIAN] < down[
-            EXPONENTIAL
-        ]
+        holds = up[BAYESIAN] > up[EXPONENTIAL] and down[BAYESIAN] < down[EXPONENTIAL]
+        return ", ".join(words), holds
 
     return [
         *fits_claim(
@@ -135,9 +134,8 @@ def grid_claims(comparison: pd.DataFrame) -> list[Claim]:
     def agrees(rows: pd.DataFrame) -> Outcome:
         shift = ((rows["variational_mean"] - rows["exact_mean"]).abs() / rows["exact_sd"]).mean()
         ratio = (rows["variational_sd"] / rows["exact_sd"]).mean()
-        return f"means {shift:.2f} SD apart, SD ratio {ratio:.2f}", shift < 0.25 and near(
-            ratio, 1, 0.1
-        )
+        holds = shift < 0.25 and near(ratio, 1, 0.1)
+        return f"means {shift:.2f} SD apart, SD ratio {ratio:.2f}", holds
 
     return in_each(
         {paper.SINUSOID: comparison},

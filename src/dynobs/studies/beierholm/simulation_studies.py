@@ -9,12 +9,13 @@ import pandas as pd
 from dynobs.report import figures
 from dynobs.studies.beierholm import paper, simulation_claims, simulations
 from dynobs.studies.beierholm.behaviour_claims import control_claims
-from dynobs.studies.beierholm.findings import Findings, analyse_behaviour, together
+from dynobs.studies.beierholm.findings import Findings, analyse_behaviour
 from dynobs.studies.beierholm.grid import grid_comparison, grid_posteriors
 from dynobs.studies.beierholm.recovery import recovery
 from dynobs.studies.beierholm.simulations import FiveDots, Plan
 from dynobs.studies.claims import Claim
 from dynobs.studies.draft import Draft
+from dynobs.studies.stacking import together
 
 OBSERVERS = {paper.INSTANTANEOUS: "the instantaneous learner", paper.STATIC: "the static observer"}
 CONTROL_TESTS = ("anova", "noise_tests", "noise_tests_centred")
@@ -59,14 +60,16 @@ class SimulationStudies:
                 trials = simulations.control(observer, name, self.plan)
                 found[name] = analyse_behaviour(Findings(name, trials), CONTROL_TESTS)
             self.claims += control_claims(words, found)
-            tables[observer] = together({name: each.tables for name, each in found.items()})
+            tables[observer] = together(
+                {name: each.tables for name, each in found.items()}, "sequence"
+            )
         self.tables |= together(tables, "model", "control_")
 
     def _five_dots(self) -> None:
         for name in paper.FIVE_DOT_ADVANTAGE:
             self.five_dots[name] = simulations.five_dots(name, self.plan)
         tables = {name: study.tables for name, study in self.five_dots.items()}
-        self.tables |= together(tables, prefix="five_dot_")
+        self.tables |= together(tables, "sequence", "five_dot_")
         self.claims += simulation_claims.five_dot_claims(
             *(self.tables[f"five_dot_{name}"] for name in ("medians", "advantage", "adaptation"))
         )

@@ -8,9 +8,10 @@ import pandas as pd
 from dynobs import analysis
 from dynobs.designs import design, design_settings
 from dynobs.models import Model, model
+from dynobs.models.localisation.reports import PAPER_BUTTONS
 from dynobs.streams import stream
 from dynobs.studies.beierholm import paper
-from dynobs.studies.beierholm.findings import by_model, fit_quietly, stacked
+from dynobs.studies.beierholm.findings import by_model, fit_quietly
 from dynobs.studies.beierholm.learners import (
     median_parameters,
     median_values,
@@ -18,6 +19,7 @@ from dynobs.studies.beierholm.learners import (
     tracking_error,
 )
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL, LEARNERS
+from dynobs.studies.stacking import stacked
 
 GAMMAS = np.arange(20) / 20
 ADAPTATION_FRAMES = 3
@@ -47,7 +49,7 @@ class Plan:
 
 def learner(name: str) -> Model:
     """A model as the paper has it: five buttons, and no lapses."""
-    return model(name, buttons=paper.BUTTONS, fixed={"lapse": 0})
+    return model(name, buttons=PAPER_BUTTONS, fixed={"lapse": 0})
 
 
 def experiment(name: str, plan: Plan) -> pd.DataFrame:

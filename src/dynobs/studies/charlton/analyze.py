@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from dynobs.errors import InputError, whole_number
+from dynobs.checks import whole_number
+from dynobs.errors import InputError
 from dynobs.report.page import Page
 from dynobs.streams import resolve_seed
 from dynobs.studies.charlton import sections

@@ -12,7 +12,8 @@ import pandas as pd
 
 from dynobs.analysis.contexts import favoured_sides, task_statistics, with_contexts
 from dynobs.analysis.regression import t_test
-from dynobs.errors import InputError, whole_number
+from dynobs.checks import whole_number
+from dynobs.errors import InputError
 from dynobs.inference import Fit
 from dynobs.models.discrimination.believing import BelievingObserver, PriorLearner
 from dynobs.models.discrimination.context_filter import context_angles

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynobs.comparison import criterion_table
 from dynobs.errors import InputError, RowError
 from dynobs.inference import Fit, Plan, cross_validate
-from dynobs.inference.fitting import make_settings
+from dynobs.inference.settings import make_settings
 from dynobs.models import Model, model
 from dynobs.studies.charlton.derived import normalised_bias
 from dynobs.studies.resuming import fit_plans
@@ -101,8 +102,6 @@ def late_trials_holdout(
 
 def aic_table(fits: Sequence[Fit]) -> pd.DataFrame:
     """Each subject's AIC under each model, and the `best` model (Table A of S1)."""
-    from dynobs.comparison import criterion_table
-
     table = criterion_table(fits, "aic")
     return table.assign(best=table.idxmin(axis=1)).reset_index(names="subject")
 

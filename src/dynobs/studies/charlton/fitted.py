@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dynobs.analysis.contexts import favoured_sides, with_contexts
-from dynobs.errors import InputError, check_level
+from dynobs.checks import check_level
+from dynobs.errors import InputError
 from dynobs.inference import Fit
 from dynobs.models.discrimination.response import ThresholdObserver
 from dynobs.parameters import Theta

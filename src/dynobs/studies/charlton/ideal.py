@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynobs.checks import real_number, whole_number
 from dynobs.designs.contexts import STEPS, TEST_HAZARD, stimulus_distributions
-from dynobs.designs.settings import real_number
-from dynobs.errors import InputError, whole_number
+from dynobs.errors import InputError
 from dynobs.models.discrimination import stimuli
 from dynobs.models.discrimination.context_filter import context_angles, directions
 from dynobs.models.discrimination.simulation import tally_trials

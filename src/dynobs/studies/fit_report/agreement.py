@@ -8,6 +8,7 @@ import pandas as pd
 
 from dynobs.inference import Fit
 from dynobs.trials import labels, numbers, text
+from dynobs.trials.columns import reports
 
 DATA = "data"
 MOST_ROWS = 60_000  # evenly spaced subjects stand in for a larger study
@@ -32,9 +33,7 @@ def data_against_model(fits: Sequence[Fit]) -> pd.DataFrame:
     trials = _rows_of(fits[0], subjects)
     observed = numbers(trials, "response", missing=True)
     two_sided = "stimulus" in trials and "auditory" not in fits[0].model.columns
-    observed = np.where(
-        two_sided | _is(trials, "report", "unity"), np.maximum(observed, 0), observed
-    )
+    observed = np.where(two_sided | reports(trials, "unity"), np.maximum(observed, 0), observed)
     sources = {DATA: observed} | {fit.label: _expected(fit, trials) for fit in fits}
     views = _discrimination(trials) if two_sided else _localisation(trials)
     parts = [_binned(view, sources) for view in views]
@@ -63,13 +62,6 @@ def _expected(fit: Fit, trials: pd.DataFrame) -> np.ndarray:
     return np.nan_to_num(chances.to_numpy()) @ chances.columns.to_numpy(float)
 
 
-def _is(trials: pd.DataFrame, column: str, word: str) -> np.ndarray:
-    if column not in trials:
-        return np.zeros(len(trials), bool)
-    codes, names = labels(trials, column)
-    return np.array([*(name.strip().lower() == word for name in names), False])[codes]
-
-
 def _discrimination(trials: pd.DataFrame) -> Iterator[_View]:
     stimulus, everything = numbers(trials, "stimulus", missing=True), np.ones(len(trials), bool)
     names = "stimulus", "share of positive responses"
@@ -86,7 +78,7 @@ def _localisation(trials: pd.DataFrame) -> Iterator[_View]:
     if "visual_sd" in trials:  # the dots' mean scatters round the place that was meant
         nominal = numbers(trials, "visual_nominal", missing=True)
         light = np.where(np.isnan(nominal), light, nominal)
-    unity, of_light = _is(trials, "report", "unity"), _is(trials, "report", "visual")
+    unity, of_light = reports(trials, "unity"), reports(trials, "visual")
     for cue, rows, own, other in (
         ("auditory", ~unity & ~of_light, sound, light),
         ("visual", of_light, light, sound),
@@ -108,11 +100,8 @@ def _binned(view: _View, sources: dict[str, np.ndarray]) -> pd.DataFrame:
     bins = np.searchsorted(np.quantile(x, np.arange(1, _BINS) / _BINS), x) if many else x
     parts = []
     for source, values in sources.items():
-        shown = pd.DataFrame({"x": x, "y": ((values - view.origin) * view.sign)[rows]}).groupby(
-            bins
-        )
-        summary = shown.agg(x=("x", "mean"), mean=("y", "mean"), sem=("y", "sem"), n=("y", "size"))
-        parts.append(
-            summary.assign(source=source, sem=summary["sem"].where([source == DATA] * len(summary)))
-        )
+        shown = pd.DataFrame({"x": x, "mean": ((values - view.origin) * view.sign)[rows]})
+        groups = shown.groupby(bins)
+        sem = groups["mean"].sem() if source == DATA else np.nan
+        parts.append(groups.mean().assign(sem=sem, n=groups.size(), source=source))
     return pd.concat(parts).assign(view=view.title, x_label=view.x_label, y_label=view.y_label)

@@ -16,7 +16,9 @@ from dynobs.studies.draft import Draft, Panels
 from dynobs.studies.fit_report import words
 from dynobs.studies.fit_report.agreement import data_against_model
 from dynobs.studies.results import Results
+from dynobs.studies.stacking import joined
 from dynobs.trials import text
+from dynobs.wording import some
 
 _MOST_PANELS = 9
 
@@ -42,9 +44,9 @@ def fit_results(
 ) -> Results:
     """The tables that `dynobs fit` writes, its figures and its page."""
     tables = {
-        "parameters": _stacked([fit.summary(level) for fit in fits]),
-        "scores": _stacked([fit.scores() for fit in fits]),
-        "notes": _stacked([fit.notes() for fit in fits]),
+        "parameters": joined([fit.summary(level) for fit in fits]),
+        "scores": joined([fit.scores() for fit in fits]),
+        "notes": joined([fit.notes() for fit in fits]),
     }
     if len(fits) > 1:
         tables |= {
@@ -52,9 +54,9 @@ def fit_results(
             "pairwise": compare_pairs(fits, criterion),
         }
     if criterion == "loo":
-        tables["loo"] = _stacked([fit.loo() for fit in fits])
+        tables["loo"] = joined([fit.loo() for fit in fits])
     if pooled := [fit.population_summary(level) for fit in fits if fit.population]:
-        tables["population"] = _stacked(pooled)
+        tables["population"] = joined(pooled)
     if len(fits[0].subjects) > 1:
         tables["group"] = _over_subjects(tables["parameters"])
     verdict = words.verdict(fits, tables)
@@ -74,10 +76,6 @@ def _title(fits: Sequence[Fit]) -> str:
     return f"Fit of {fits[0].label}" if len(fits) == 1 else f"Comparison of {len(fits)} models"
 
 
-def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
-
-
 def _over_subjects(parameters: pd.DataFrame) -> pd.DataFrame:
     estimates = parameters.groupby(["model", "parameter"], sort=False)["estimate"]
     columns = {"median": "median", "mean": "mean", "sem": "sem", "lowest": "min", "highest": "max"}
@@ -87,7 +85,7 @@ def _over_subjects(parameters: pd.DataFrame) -> pd.DataFrame:
 def by_note(notes: pd.DataFrame) -> pd.DataFrame:
     """Each note once with its subjects, the rarest first."""
     subjects = notes["subject"].map(text).groupby([notes["model"], notes["note"]], sort=False)
-    table = subjects.agg(count="size", subjects=words.listed).reset_index()
+    table = subjects.agg(count="size", subjects=partial(some, most=words.MOST_NAMED)).reset_index()
     return table.sort_values("count", kind="stable")[["model", "subjects", "note"]]
 
 
@@ -167,4 +165,4 @@ def _add_derived(draft: Draft, fits: Sequence[Fit], level: float) -> None:
             draft.page.extend(derived_page(tables))
             for name, table in tables.items():
                 found.setdefault(name, []).append(table)
-    draft.tables |= {name: _stacked(tables) for name, tables in found.items()}
+    draft.tables |= {name: joined(tables) for name, tables in found.items()}

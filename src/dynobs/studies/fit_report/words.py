@@ -1,24 +1,17 @@
 """The verdict and the methods paragraph, in sentences."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from dynobs.inference import Fit
 from dynobs.parameters import Prior
 from dynobs.trials import text
+from dynobs.wording import counted, some
 
+MOST_NAMED = 20  # subjects in a list
 DECISIVE = 0.95  # a protected exceedance probability
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def listed(subjects: Collection[str]) -> str:
-    more = f" and {len(subjects) - 20:,} more" if len(subjects) > 20 else ""
-    return ", ".join(list(subjects)[:20]) + more
 
 
 def verdict(fits: Sequence[Fit], tables: dict[str, pd.DataFrame]) -> str:
@@ -69,7 +62,7 @@ def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
         verb = "is" if len(failed) == 1 else "are"
         sentences.append(
             f"{counted(len(failed), 'subject')} could not be fitted and "
-            f"{verb} left out of the group results: {listed(failed)}."
+            f"{verb} left out of the group results: {some(failed, MOST_NAMED)}."
         )
     if doubtful:
         sentences.append(
@@ -101,15 +94,15 @@ def methods(fit: Fit, level: float) -> str:
     )
 
 
-def _rounded(option: object) -> str:
-    return re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.4g}", str(option))
+def options_words(options: Mapping[str, object]) -> str:
+    """A model's options, with long numbers rounded."""
+    given = "; ".join(f"{key} = {value}" for key, value in options.items() if key != "label")
+    return re.sub(r"\d+\.\d{5,}", lambda number: f"{float(number[0]):.4g}", given) or "none"
 
 
 def model_methods(fit: Fit) -> str:
     """The model's options, and the first subject's priors."""
-    options = {key: value for key, value in fit.spec["options"].items() if key != "label"}
-    given = "; ".join(f"{key} = {_rounded(value)}" for key, value in options.items())
-    words = f"{fit.label}: {fit.model.description} Options: {given or 'none'}."
+    words = f"{fit.label}: {fit.model.description} Options: {options_words(fit.spec['options'])}."
     if fit.method == "ml":
         return words
     subject, own = next(iter(fit.results.items()))

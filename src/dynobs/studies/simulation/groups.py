@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynobs.checks import whole_number
 from dynobs.comparison.selection import decisive_winners
-from dynobs.errors import InputError, whole_number
+from dynobs.errors import InputError
 from dynobs.streams import stream
 from dynobs.studies.fit_report.words import DECISIVE
 from dynobs.studies.simulation.running import Record

@@ -9,9 +9,10 @@ import pandas as pd
 from dynobs.report import style
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft, Panels
-from dynobs.studies.fit_report.words import counted
+from dynobs.studies.fit_report.words import options_words
 from dynobs.studies.simulation.replicates import Scenario
 from dynobs.studies.simulation.truths import Truth
+from dynobs.wording import counted
 
 _MOST_PANELS = 12
 _MOST_SETS = 6
@@ -79,8 +80,7 @@ def _true_values(scenario: Scenario) -> Iterator[str]:
         listed = f"{len(sets):,} sets of values"
         if len(sets) <= _MOST_SETS:
             listed = "; then ".join(_set(model.settled(sample), sample, each) for each in sets)
-        options = "; ".join(f"{key} = {str(value)[:200]}" for key, value in model.options.items())
-        yield f"{model.label} (options: {options or 'none'}) was simulated at {listed}."
+        yield f"{model.label} (options: {options_words(model.options)}) was simulated at {listed}."
 
 
 def _set(model: Any, sample: pd.DataFrame, truth: Truth) -> str:

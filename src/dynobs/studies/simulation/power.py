@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from dynobs.checks import whole_number
 from dynobs.designs import design_settings
-from dynobs.designs.settings import MOST_ROWS
-from dynobs.errors import InputError, whole_number
-from dynobs.inference.fitting import make_settings
+from dynobs.designs.size import MOST_ROWS
+from dynobs.errors import InputError
+from dynobs.inference.settings import make_settings
 from dynobs.inference.workers import Progress
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import groups
@@ -16,6 +17,7 @@ from dynobs.studies.simulation import tables as tabulate
 from dynobs.studies.simulation.power_page import power_results
 from dynobs.studies.simulation.replicates import MOST_REPLICATES, Models, Scenario, simulate_and_fit
 from dynobs.studies.simulation.running import Record, Runner, Store
+from dynobs.studies.stacking import together
 
 SUBJECTS = (10, 20, 40, 80)
 FEWEST_REPLICATES = 10  # with fewer, a bootstrap says little about the sampling error
@@ -55,10 +57,8 @@ def power(
     }
     criterion = next(iter(scenarios.values())).criterion(criterion)
     pools = simulated_pools(Runner(jobs, client, progress, store), "power", scenarios, replicates)
-    tables = tabulate.stacked(
-        "trials",
-        {count: pool_tables(scenarios[count], pools[count], criterion, sizes) for count in pools},
-    )
+    parts = {n: pool_tables(scenarios[n], pools[n], criterion, sizes) for n in pools}
+    tables = together(parts, "trials")
     return power_results(scenarios, replicates, tables, figures)
 
 

@@ -7,11 +7,12 @@ import pandas as pd
 from dynobs.report.figures.planning import plot_against_subjects
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft
-from dynobs.studies.fit_report.words import DECISIVE, counted
+from dynobs.studies.fit_report.words import DECISIVE
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import pages
 from dynobs.studies.simulation.groups import GROUPS
 from dynobs.studies.simulation.replicates import Scenario
+from dynobs.wording import counted
 
 ENOUGH = 0.8
 TABLES = {

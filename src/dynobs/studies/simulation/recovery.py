@@ -4,8 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from dynobs.errors import whole_number
-from dynobs.inference.fitting import make_settings
+from dynobs.checks import whole_number
+from dynobs.inference.settings import make_settings
 from dynobs.inference.workers import Progress
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import tables as tabulate

@@ -8,10 +8,10 @@ from scipy.special import bdtr
 from dynobs.report.figures.planning import plot_confusion, plot_recovery
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft
-from dynobs.studies.fit_report.words import counted
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import pages
 from dynobs.studies.simulation.replicates import Scenario
+from dynobs.wording import counted
 
 _RELIABLE = 0.8  # the share of a model's subjects that must choose it
 _TRACKS = 0.7  # the correlation of true and recovered values

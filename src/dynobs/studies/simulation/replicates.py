@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import InputError, check_level, unknown
+from dynobs.checks import check_level
+from dynobs.errors import InputError, unknown
 from dynobs.inference import Settings
-from dynobs.inference.subject import Task, fit_subject
+from dynobs.inference.plan import Task
+from dynobs.inference.subject import fit_subject
 from dynobs.models import Model
 from dynobs.models import model as built_in
 from dynobs.streams import stream

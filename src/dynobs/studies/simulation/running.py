@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
-from dynobs.errors import InputError
+from dynobs.errors import reason
 from dynobs.inference.workers import Progress, as_finished
 
 Task = TypeVar("Task")
@@ -48,7 +48,7 @@ class Runner:
 
         for task, future in as_finished(function, unfinished(), self.jobs, self.client):
             error = future.exception()
-            record = future.result() if error is None else {"failures": {WHOLE: _reason(error)}}
+            record = future.result() if error is None else {"failures": {WHOLE: reason(error)}}
             encoded = json.dumps(record).encode()
             # What broke off, perhaps with its worker, is tried again next time.
             if self.store is not None and error is None:
@@ -71,7 +71,3 @@ class Runner:
 def _key(function: Callable, task: object) -> str:
     """Safe as a file's name, and different for other models, trials, values or settings."""
     return hashlib.sha256(f"{function.__name__} {task!r}".encode()).hexdigest()[:32]
-
-
-def _reason(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dynobs.checks import whole_number
 from dynobs.designs import design_settings
-from dynobs.errors import InputError, unknown, whole_number
-from dynobs.inference.fitting import make_settings
+from dynobs.errors import InputError, unknown
+from dynobs.inference.settings import make_settings
 from dynobs.inference.workers import Progress
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import groups
@@ -20,6 +21,7 @@ from dynobs.studies.simulation.replicates import MOST_REPLICATES, Models, Scenar
 from dynobs.studies.simulation.running import Record, Runner, Store
 from dynobs.studies.simulation.search_page import search_results
 from dynobs.studies.simulation.separation import sampled_differences, separate
+from dynobs.studies.stacking import stacked, together
 
 MOST_CANDIDATES = 10_000
 
@@ -147,8 +149,9 @@ def _scores(records: dict[str, list[Record]], labels: list[str]) -> pd.DataFrame
 
 
 def _failures(records: dict[str, list[Record]]) -> pd.DataFrame:
-    parts = {name: {"failures": tabulate.failures_table(own)} for name, own in records.items()}
-    return tabulate.stacked("candidate", parts)["failures"]
+    return stacked(
+        {name: tabulate.failures_table(own) for name, own in records.items()}, "candidate"
+    )
 
 
 def _confirmation(
@@ -170,4 +173,4 @@ def _confirmation(
         ]
         for name, own in pools.items()
     }
-    return {"confirmation": _scores(sampled, labels)} | tabulate.stacked("candidate", parts)
+    return {"confirmation": _scores(sampled, labels)} | together(parts, "candidate")

@@ -8,10 +8,10 @@ import pandas as pd
 from dynobs.report.figures.planning import plot_design_scores
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft
-from dynobs.studies.fit_report.words import counted
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import pages, power_page
 from dynobs.studies.simulation.replicates import Scenario
+from dynobs.wording import counted
 
 _MOST_BARS = 15
 _NEGLIGIBLE = 1e-3  # a difference of log-likelihoods

@@ -45,8 +45,6 @@ def expected_differences(
 ) -> dict[str, float] | None:
     """None if responses are continuous, or if a model learns from them."""
     own = maker.likelihood(answered)
-    if own.observer.responses is None:
-        return None
     copies = {model.label: _Copies(model, answered, own.observer.responses) for model in models}
     if not all(each.is_exact() for each in copies.values()):
         return None
@@ -64,7 +62,7 @@ def _maximum(likelihood: Likelihood, truth: dict[str, float], starts: int) -> fl
     space = likelihood.space
     points = screened_starts(space, likelihood.total, starts)
     shared = [truth.get(name, value) for name, value in zip(space.names, points[0], strict=True)]
-    points[0] = np.clip(shared, *space.quantiles(np.outer([0.02, 0.98], np.ones(len(shared)))))
+    points[0] = np.clip(shared, *space.quantiles([0.02, 0.98]))
     return maximise(likelihood, points).log_likelihood
 
 
@@ -95,7 +93,7 @@ class _Copies:
     def is_exact(self) -> bool:
         """Whether the copies give every response its probability, whatever came before it."""
         space = self._sampled.space
-        values = space.quantiles(np.full((1, len(space.names)), 0.7))  # no weight is 0 here
+        values = space.quantiles([0.7])  # no weight is 0 here
         asked = self._chosen.any(axis=0)
         if (asked != (self._sampled.observer.units >= 0)).any():
             return False

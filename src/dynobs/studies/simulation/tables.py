@@ -1,7 +1,5 @@
 """From replicates' records to the tables of a recovery study."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -27,16 +25,6 @@ def record_tables(records: list[Record]) -> dict[str, pd.DataFrame]:
 
 def all_failed(failures: pd.DataFrame) -> InputError:
     return InputError(f"Every replicate failed. The first: {failures['reason'].iloc[0]}")
-
-
-def stacked(column: str, parts: dict[Any, dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
-    """Each part's tables, one under another, with the part's key in a first column."""
-    stacks = {}
-    for name, first in next(iter(parts.values())).items():
-        filled = {key: own[name] for key, own in parts.items() if len(own[name])} or {"": first}
-        stack = pd.concat(filled, names=[column])
-        stacks[name] = stack.reset_index(column).reset_index(drop=True)
-    return stacks
 
 
 def failures_table(records: list[Record]) -> pd.DataFrame:

@@ -1,14 +1,26 @@
-"""Checks of a design's settings."""
+"""Checks of the single values that users pass as options."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from numbers import Real
-
-import numpy as np
 
 from dynobs.errors import InputError, unknown
 
-MOST_ROWS = 20_000_000
+
+def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
+    """`value` as an int, if it is a whole number within the limits."""
+    index = getattr(value, "__index__", None)
+    if index is None or not lowest <= index() <= highest:
+        raise InputError(
+            f"{name} must be a whole number from {lowest:,} to {highest:,}, not {value!r}."
+        )
+    return int(index())
+
+
+def check_level(level: float, name: str = "level") -> None:
+    """Refuse an interval's level that is not a share."""
+    if not 0 < level < 1:
+        raise InputError(f"{name} is a share between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def real_number(name: str, value: object, lowest: float, highest: float = math.inf) -> float:
@@ -29,15 +41,6 @@ def choice(name: str, value: object, options: Sequence[str]) -> str:
 
 def flag(name: str, value: object) -> bool:
     """`value` as a bool. Text is refused, because "false" would count as true."""
-    if not isinstance(value, int | np.bool_) or value not in (0, 1):
+    if not (isinstance(value, Hashable) and value in (True, False)):
         raise InputError(f"{name} must be true or false, not {value!r}.")
     return bool(value)
-
-
-def check_size(rows: float) -> None:
-    """Refuse a table too large to hold, before making it."""
-    if rows > MOST_ROWS:
-        raise InputError(
-            f"This design would have about {rows:,.0f} rows, and the limit is {MOST_ROWS:,}. "
-            "Ask for fewer subjects or trials."
-        )

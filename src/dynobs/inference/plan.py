@@ -1,0 +1,109 @@
+"""A fit whose input has been checked, as one task for each subject."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError, RowError
+from dynobs.inference.result import Fit, SubjectFit
+from dynobs.inference.settings import Settings
+from dynobs.models import Likelihood, Model
+from dynobs.models import model as built_in
+from dynobs.streams import stream
+from dynobs.trials import require, text
+from dynobs.version import versions
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One subject's rows, in order, and all else that their fit depends on."""
+
+    model: Model
+    subject: Hashable
+    trials: pd.DataFrame
+    weights: np.ndarray
+    settings: Settings
+    threads: int = 1  # changes the time, and no number
+
+    def likelihood(self) -> Likelihood:
+        return self.model.likelihood(self.trials, self.weights)
+
+    def fittable(self) -> Likelihood:
+        """The likelihood, if it has a response to score."""
+        likelihood = self.likelihood()
+        if not likelihood.scored.size:
+            raise InputError("There are no responses to fit.")
+        return likelihood
+
+    def stream(self, purpose: str) -> np.random.Generator:
+        return stream(self.settings.seed, purpose, text(self.subject))
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Put the subject and the model in front of an error that names no row."""
+        try:
+            yield
+        except RowError:
+            raise
+        except InputError as error:
+            raise InputError(f"Subject {text(self.subject)}, {self.model.label}: {error}") from None
+
+
+class Plan:
+    def __init__(
+        self, model: Model | str, trials: pd.DataFrame, settings: Settings, weights: Any = None
+    ) -> None:
+        model = built_in(model) if isinstance(model, str) else model
+        require(trials, [*model.columns, "response"], model.name)
+        self.model, self.trials, self.settings = model.settled(trials), trials.copy(), settings
+        if not trials["response"].count():
+            raise InputError(
+                "The column 'response' is empty, so there are no responses to fit. If they are "
+                "in another column, pass --column response=THEIRS."
+            )
+        self.weights = _checked_weights(weights, len(trials))
+        self.rows = self.model.subject_rows(trials)
+        self.model.check_levels(trials)
+        # A bad row in the last subject should not wait for the others' fits.
+        free = sum(len(task.likelihood().space.names) for task in self.tasks())
+        settings.check_size(free)
+
+    def tasks(self, threads: int = 1) -> Iterator[Task]:
+        for subject, rows in self.rows.items():
+            table, weights = self.trials.iloc[rows], self.weights[rows]
+            yield Task(self.model, subject, table, weights, self.settings, max(1, threads))
+
+    def assemble(
+        self,
+        results: Mapping[Hashable, SubjectFit],
+        failures: Mapping[Hashable, str] | None = None,
+        population: SubjectFit | None = None,
+    ) -> Fit:
+        """The fit of the subjects that have a result; `failures` says why the others have none."""
+        ordered = {subject: results[subject] for subject in self.rows if subject in results}
+        kept = np.sort(np.concatenate([self.rows[subject] for subject in ordered]))
+        spec = {"name": self.model.name, "label": self.model.label, "options": self.model.options}
+        trials, weights = self.trials.iloc[kept], self.weights[kept]
+        failed = {name: failures[name] for name in self.rows if failures and name in failures}
+        return Fit(
+            spec,
+            self.settings,
+            ordered,
+            dict(versions()),
+            weights,
+            trials,
+            self.model,
+            failed,
+            population,
+        )
+
+
+def _checked_weights(weights: Any, n_rows: int) -> np.ndarray:
+    values = np.ones(n_rows) if weights is None else np.array(weights, float)
+    if values.shape != (n_rows,) or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(f"weights must be {n_rows:,} numbers of 0 or more, one for each row.")
+    return values
