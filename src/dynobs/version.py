@@ -7,7 +7,7 @@ from pathlib import Path
 
 __version__ = "0.1.0"
 
-_NUMERICAL = ("numpy", "scipy", "pandas", "numba", "arviz-stats")
+_NUMERICAL = ("numpy", "scipy", "pandas", "numba")
 PACKAGE = Path(__file__).parent
 
 

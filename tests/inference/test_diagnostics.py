@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
-from scipy import signal
+from scipy import signal, special
 
 from dynobs.inference import Settings
 from dynobs.inference.diagnostics import diagnose
+from dynobs.inference.psis import leave_one_out
 
 
 def awkward_chains(n_chains, n_draws, seed):
@@ -41,3 +42,24 @@ def test_diagnostics_are_those_of_arviz(shape, seed):
 def test_chains_that_never_move_do_not_pass(places):
     stuck = np.repeat(np.array(places, float), 1000).reshape(4, 1000, 1)
     assert diagnose(stuck).shortfall(Settings()) > 1
+
+
+@pytest.mark.parametrize(("draws", "efficiency"), [(40, 1.0), (4000, 0.05), (4000, 0.45)])
+def test_leave_one_out_is_that_of_arviz(draws, efficiency):
+    rng = np.random.default_rng(0)
+    terms = -((rng.standard_normal((30, draws)) * np.geomspace(1e-3, 3, 30)[:, None] + 1) ** 2)
+    terms[::2, 1::3] = terms[::2, :-1:3]  # rejected proposals
+    log_weights, pareto_k = array_stats.psislw(terms, r_eff=efficiency)
+    left_out, within, found_k = leave_one_out(terms, efficiency)
+    assert pareto_k.min() < 0.5 < 1 < pareto_k.max()
+    np.testing.assert_allclose(found_k, pareto_k, rtol=1e-7, atol=1e-9)
+    np.testing.assert_allclose(left_out, special.logsumexp(log_weights + terms, axis=1), rtol=1e-9)
+    np.testing.assert_allclose(within, np.log(np.exp(terms).mean(axis=1)), rtol=1e-12)
+
+
+def test_leave_one_out_flags_a_tail_that_it_cannot_fit():
+    terms = np.full((2, 1000), -1.0)
+    terms[1, :300] = -2
+    left_out, _, pareto_k = leave_one_out(terms, 1.0)
+    np.testing.assert_allclose(left_out, -np.log(np.exp(-terms).mean(axis=1)))
+    assert list(pareto_k) == [0, np.inf]

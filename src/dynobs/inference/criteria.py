@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from dynobs.inference.psis import leave_one_out
 from dynobs.models import Likelihood
 
 MOST_DRAWS = 4000  # longer chains are thinned before they are scored again
 _HIGH_PARETO_K = 0.7
-_MOST_VALUES = 1 << 25  # pointwise values that PSIS holds at once
+_MOST_VALUES = 1 << 26  # pointwise values that are held; more take another pass over the draws
+_UNITS_AT_ONCE = 32
 
 
 def penalised(log_likelihood: float, n_parameters: int, n_trials: float) -> dict[str, float]:
@@ -33,9 +35,11 @@ def loo(likelihood: Likelihood, draws: np.ndarray, efficiency: float) -> dict[st
     """Leave-one-out by Pareto-smoothed importance sampling. `efficiency` is ESS over draws."""
     states, repeats = distinct(thinned(draws))
     units, found = np.flatnonzero(likelihood.counts), []
-    for part in np.array_split(units, -(-len(units) * repeats.sum() // _MOST_VALUES)):
-        blocks = likelihood.map_blocks(lambda _, terms, p=part: terms[p], states)  # type: ignore[misc]
-        found.append(_smoothed(np.repeat(np.hstack(list(blocks)), repeats, axis=1), efficiency))
+    for part in np.array_split(units, -(-len(units) * len(states) // _MOST_VALUES)):
+        terms = _pointwise(likelihood, states, part)
+        for first in range(0, len(part), _UNITS_AT_ONCE):
+            some = np.repeat(terms[first : first + _UNITS_AT_ONCE], repeats, axis=1)
+            found.append(leave_one_out(some, efficiency))
     left_out, within, pareto_k = np.hstack(found)
     counts = likelihood.counts[units]
     return {
@@ -46,15 +50,11 @@ def loo(likelihood: Likelihood, draws: np.ndarray, efficiency: float) -> dict[st
     }
 
 
-def _smoothed(terms: np.ndarray, efficiency: float) -> np.ndarray:
-    """Each unit's predictive log-density when left out and when left in, and its Pareto k."""
-    from arviz_stats.base import array_stats
-    from scipy.special import logsumexp
+def _pointwise(likelihood: Likelihood, states: np.ndarray, units: np.ndarray) -> np.ndarray:
+    result = np.empty((len(units), len(states)))
 
-    within = logsumexp(terms, axis=1) - math.log(terms.shape[1])
-    left_out, pareto_k = within.copy(), np.zeros(len(terms))
-    varies = np.ptp(terms, axis=1) > 1e-9  # a constant has no tail to fit
-    if varies.any():
-        weights, pareto_k[varies] = array_stats.psislw(terms[varies], r_eff=efficiency)
-        left_out[varies] = logsumexp(weights + terms[varies], axis=1) - logsumexp(weights, axis=1)
-    return np.array([left_out, within, pareto_k])
+    def fill(block: slice, terms: np.ndarray) -> None:
+        result[:, block] = terms[units]
+
+    list(likelihood.map_blocks(fill, states))
+    return result

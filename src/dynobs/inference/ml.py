@@ -54,21 +54,33 @@ class Search:
         if found is not None:
             return found
 
+        rows = np.ascontiguousarray(counts.T, float)
+
         def objective(points: np.ndarray, problems: np.ndarray) -> np.ndarray:
+            each, values = self.likelihood.map_blocks, self.values(points)
+            if (points == points[0]).all():  # the first step, which all problems share
+                own = rows[problems]
+                sums = each(lambda _, terms: np.einsum("pu,us->ps", own, terms), values[0])
+                return np.hstack(list(sums))
             owner = np.repeat(problems, points.shape[1])
-            sums = self.likelihood.map_blocks(
-                lambda block, terms: np.einsum("us,us->s", counts[:, owner[block]], terms),
-                self.values(points).reshape(len(owner), -1),
+            sums = each(
+                lambda block, terms: _own_sums(rows, owner[block], terms),
+                values.reshape(len(owner), -1),
             )
             return np.concatenate(list(sums)).reshape(points.shape[:2])
 
         starts = np.tile(self.points(start), (counts.shape[1], 1))
-        return self.values(climb(objective, starts).points) if start.size else starts
+        return self.values(climb(objective, starts)) if start.size else starts
 
     def angle_sd(self, values: np.ndarray) -> np.ndarray:
         """Standard errors of the angles, from the curvature at a maximum."""
         bends, axes = np.linalg.eigh(curvature_at(self, self.points(values)))
         return np.sqrt(axes**2 @ (1 / np.maximum(bends, _LEAST_CURVATURE))) / self.stretch
+
+
+def _own_sums(counts: np.ndarray, owner: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Each set's terms (units, sets), weighted by its owner's counts (owners, units)."""
+    return np.einsum("su,us->s", counts[owner], terms)
 
 
 def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:

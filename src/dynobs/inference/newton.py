@@ -31,12 +31,12 @@ class Peaks(NamedTuple):
     settled: np.ndarray
 
 
-def climb(objective: Objective, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
-    """The local maximum of each problem. A search ends when a step promises under `tolerance`."""
-    search = _Climb(objective, starts, tolerance)
+def climb(objective: Objective, starts: np.ndarray, tolerance: float = 1e-7) -> np.ndarray:
+    """Where each problem has its local maximum, to within `tolerance` of the height."""
+    search = _Climb(objective, starts, tolerance, needs_heights=False)
     while search.step():
         pass
-    return search.peaks(np.arange(len(starts)))
+    return search.points
 
 
 def distinct_peaks(surface: Surface, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
@@ -67,9 +67,11 @@ def _shared(surface: Surface) -> Objective:
 
 
 class _Climb:
-    def __init__(self, objective: Objective, starts: np.ndarray, tolerance: float) -> None:
+    def __init__(
+        self, objective: Objective, starts: np.ndarray, tolerance: float, needs_heights: bool = True
+    ) -> None:
         n, size = starts.shape
-        self.objective, self.tolerance = objective, tolerance
+        self.objective, self.tolerance, self.needs_heights = objective, tolerance, needs_heights
         self.points, self.values, self.active = starts.copy(), np.empty(n), np.arange(n)
         self.axes, self.bends = np.tile(np.eye(size), (n, 1, 1)), np.zeros((n, size))
         self.radius, self.history = np.ones(n), list[np.ndarray]()
@@ -88,6 +90,11 @@ class _Climb:
         self.history.append(self.values.copy())
         if len(self.history) > _PATIENCE:
             going &= (self.values - self.history[-1 - _PATIENCE])[active] > 1e3 * self.tolerance
+        if not self.needs_heights:
+            # Near a sharp peak a step squares the error, so the last one needs no check.
+            last = going & (promise < 1e3 * self.tolerance) & (self.bends[active, 0] > 1)
+            self.points[active[last]] += move[last]
+            going &= ~last
         self.active = active[going]
         if going.any():
             self._advance(move[going])

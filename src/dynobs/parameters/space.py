@@ -85,10 +85,10 @@ class Space:
         constants = list(dict.fromkeys(each for each in everything if not isinstance(each, str)))
         self._constants = np.array(constants, float)
         slot = {source: index for index, source in enumerate([*self.names, *constants])}
-        self._slots = {
-            name: np.array([slot[source] for source in each])[self._level[name]]
-            for name, each in sources.items()
-        }
+        slots = [
+            np.array([slot[s] for s in each])[self._level[name]] for name, each in sources.items()
+        ]
+        self._slots = np.array(slots, np.intp)
         self.lower, self.upper = np.array([each.limits for each in self.free]).reshape(-1, 2).T
 
     def _source(self, name: str) -> str | float:
@@ -122,7 +122,7 @@ class Space:
         table = np.empty((len(self.names) + len(self._constants), len(values)))
         table[: len(self.names)] = values.T
         table[len(self.names) :] = self._constants[:, None]
-        return {name: table[slots] for name, slots in self._slots.items()}
+        return dict(zip(self.levels, table[self._slots], strict=True))
 
     def vector(self, params: Mapping[str, Any]) -> np.ndarray:
         """The free values from a dict by name. A parameter with a neutral value may be left out."""
