@@ -35,7 +35,7 @@ class BelievingObserver(ThresholdObserver):
     ) -> None:
         super().__init__(trials, cells)
         self.believe, self.decision, self.names = believe, decision, names or []
-        self.groups = np.arange(len(trials))
+        self.groups, self.workspace = np.arange(len(trials)), len(decision.p_positive)
 
     def assumed_sigma(self, theta: Theta) -> np.ndarray:
         """The noise (cells, sets) that the observer takes itself to have."""

@@ -6,7 +6,7 @@ The helpers work in place on a belief (contexts, WIDTH).
 import numpy as np
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import parameter
+from dynobs.numerics.blocks import keep, parameter
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import Lanes, load, spread, store
 from dynobs.numerics.special import exp
@@ -75,14 +75,15 @@ def filter_contexts(
     p_positive: np.ndarray,
     cells: np.ndarray,
     values: np.ndarray,
-) -> np.ndarray:
-    """The belief (rows, contexts, sets) after each row's cue and before its feedback.
+    result: np.ndarray,
+) -> None:
+    """Fill in the belief (rows, contexts, sets) after each row's cue and before its feedback.
 
     `cues` (rows, 2) and `places` (contexts, 2) are directions. NaN in `cues` or `category` is no
     news. `values` holds the hazard and the cue's concentration for each cell.
     """
     n_contexts, n_sets = len(places), values.shape[2]
-    result, belief = np.empty((len(starts), n_contexts, n_sets)), np.empty((n_contexts, WIDTH))
+    belief = np.empty((n_contexts, WIDTH))
     for first in range(0, n_sets, WIDTH):
         for row in range(len(starts)):
             if starts[row]:
@@ -93,11 +94,9 @@ def filter_contexts(
                 kappa = parameter(values, cells[row], 1, first)
                 see_cue(belief, places, cues[row, 0], cues[row, 1], kappa)
             for context in range(n_contexts):
-                place = (row * n_contexts + context) * n_sets + first
-                store(result, place, load(belief, context * WIDTH))
+                keep(result, row, context, first, load(belief, context * WIDTH))
             if not np.isnan(category[row]):
                 _see_feedback(belief, p_positive, category[row])
-    return result
 
 
 @kernel

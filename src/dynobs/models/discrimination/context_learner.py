@@ -31,9 +31,10 @@ class ContextLearner:
     def __call__(self, theta: Theta) -> np.ndarray:
         places = directions(context_angles(len(self.p_positive)))
         values = padded(theta["hazard"], theta["cue_concentration"])
-        return filter_contexts(
-            self.starts, self.cues, self.category, places, self.p_positive, self.cells, values
-        )
+        news = self.starts, self.cues, self.category
+        result = np.empty((len(self.starts), len(places), values.shape[2]))
+        filter_contexts(*news, places, self.p_positive, self.cells, values, result)
+        return result
 
     def with_cues_turned(self, turn: np.ndarray) -> "ContextLearner":
         return replace(self, cues=directions(np.arctan2(self.cues[:, 1], self.cues[:, 0]) + turn))

@@ -51,9 +51,10 @@ class _VariationalObserver(LearningObserver):
 
     def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
         sounds = self._nodes if noise is None else (noise.reshape(-1, 1), np.ones(1))
-        clouds, walk = self._clouds, padded(1 / theta["kappa"])
-        found = run_filter(clouds, self.starts, self.cells, ears, walk, self.auditory, *sounds)
-        return Filtered(clouds, *found)
+        rows, walk = len(self.cells), padded(1 / theta["kappa"])
+        beliefs = Filtered(self._clouds, np.empty((rows, KEPT, ears.shape[2])), np.empty((2, rows)))
+        run_filter(beliefs, self.starts, self.cells, ears, walk, self.auditory, *sounds)
+        return beliefs
 
     def describe(self, beliefs: Any) -> dict[str, np.ndarray]:
         mean, variance = beliefs.after

@@ -43,7 +43,7 @@ class Filtered(NamedTuple):
 
 @kernel
 def run_filter(
-    clouds: Clouds,
+    beliefs: Filtered,
     starts: np.ndarray,
     cells: np.ndarray,
     ears: np.ndarray,
@@ -51,14 +51,13 @@ def run_filter(
     auditory: np.ndarray,
     noise: np.ndarray,
     weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Beliefs about θ = log λ: the `states` and `after` of `Filtered`.
+) -> None:
+    """Fill the `states` and `after` of `beliefs`, which are about θ = log λ.
 
     The belief handed on is the weighted mean over internal sounds `auditory + σ_A·noise`. `noise`
     (1 or rows, nodes) holds quadrature nodes for a likelihood, or one draw a row for a simulation.
     """
-    states = np.empty((len(starts), KEPT, ears.shape[2]))
-    after, lanes = np.empty((2, len(starts))), np.empty((2, WIDTH))
+    (clouds, states, after), lanes = beliefs, np.empty((2, WIDTH))
     for first in range(0, ears.shape[2], WIDTH):
         mean, variance = spread(0.0), spread(1.0)
         for row in range(len(starts)):
@@ -97,7 +96,6 @@ def run_filter(
                 store(lanes, 0, mean)
                 store(lanes, WIDTH, variance)
                 after[0, row], after[1, row] = lanes[0, 0], lanes[1, 0]
-    return states, after
 
 
 @inline
