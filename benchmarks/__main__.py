@@ -1,12 +1,10 @@
 """Run the benchmarks, all of them by default: `python -m benchmarks [--real FOLDER] [PART ...]`."""
 
 import argparse
-import subprocess
-import sys
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks import survey
+from benchmarks import kernels, survey
 from benchmarks.timing import print_header, print_row
 
 RATIOS = sorted(
@@ -39,8 +37,8 @@ def main() -> None:
     parts = arguments.parts or [part for part in PARTS if part != "large" or not arguments.quick]
     if ratios := [part for part in parts if part in RATIOS]:
         print_ratios(ratios, arguments.quick)
-    if "kernels" in parts:  # it must compile afresh, so it has a process of its own
-        subprocess.run([sys.executable, "-m", "benchmarks.kernels"], check=True)
+    if "kernels" in parts:
+        kernels.run()
     if surveyed := [part for part in parts if part in survey.PARTS]:
         survey.run(surveyed, arguments.model, arguments.real)
 

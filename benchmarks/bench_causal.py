@@ -5,9 +5,11 @@ kernel density of simulated ones, so its model is ours blurred by that kernel; i
 motor noise as a free parameter too, and its error in it is not held against it.
 """
 
+import sys
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -18,24 +20,26 @@ from benchmarks.timing import Result, best_time
 TRUTH = {"p_common": 0.5, "sigma_prior": 15, "sigma_visual": 2.5, "sigma_auditory": 7}
 MODEL = dynobs.model("causal-inference", buttons="continuous", fixed={"lapse": 0})
 PEER = "bcitoolbox, n_sim=2000"
+CUES = ["visual", "auditory"]
 TRIALS = 850  # with a report of each cue
+
+
+def reported(seed, distinct=False):
+    """A row for each trial's visual report, and then one for each auditory report."""
+    rng, shape = np.random.default_rng(seed), (TRIALS, 2)
+    places = rng.uniform(-20, 20, shape) if distinct else rng.choice([-20, -10, 0, 10, 20], shape)
+    table = pd.DataFrame(places, columns=CUES)
+    both = pd.concat([table.assign(report=cue) for cue in CUES], ignore_index=True)
+    return MODEL.simulate(both, TRUTH | {"sigma_motor": 2}, seed=seed)
 
 
 def simulated(seed, distinct=False):
     """The trials as we take them, and as the peer does."""
     import bcitoolbox
 
-    rng = np.random.default_rng(seed)
-    places = (
-        rng.uniform(-20, 20, (TRIALS, 2))
-        if distinct
-        else rng.choice([-20, -10, 0, 10, 20], (TRIALS, 2))
-    )
-    table = pd.DataFrame(places, columns=["visual", "auditory"])
-    both = pd.concat([table.assign(report=cue) for cue in table], ignore_index=True)
-    ours = MODEL.simulate(both, TRUTH | {"sigma_motor": 2}, seed=seed)
-    reports = ours["response"].to_numpy().reshape(2, -1).T
-    return ours, bcitoolbox.Data(places[..., None], reports[..., None], list(table), ["space"])
+    ours = reported(seed, distinct)
+    places, reports = ours[CUES].to_numpy()[:TRIALS], ours["response"].to_numpy().reshape(2, -1).T
+    return ours, bcitoolbox.Data(places[..., None], reports[..., None], CUES, ["space"])
 
 
 def peer_model(data):
@@ -52,6 +56,9 @@ def error(found):
 
 
 def run(quick: bool) -> Iterator[Result]:
+    if not find_spec("bcitoolbox"):
+        print("bcitoolbox is not installed, so its comparisons are left out.", file=sys.stderr)
+        return
     dynobs.fit(MODEL, simulated(0)[0], "ml", jobs=1)
     rows = []
     for seed in range(1, 2 if quick else 7):
@@ -68,7 +75,10 @@ def run(quick: bool) -> Iterator[Result]:
 
     trials, data = simulated(1, distinct=True)
     ours = best_time(partial(MODEL.log_likelihood, trials, TRUTH | {"sigma_motor": 2}), 5)
+    density = dynobs.log_density(MODEL, trials, prior=False)
+    values = [(TRUTH | {"sigma_motor": 2})[name] for name in density.names]
+    remark = f"with the table checked beforehand, {best_time(partial(density, values), 5):.2g} s"
     job = "The same with a new stimulus on each trial, one likelihood"
     for n_sim in (2000, 10_000):  # the second is the peer's default
-        theirs = best_time(partial(peer_model(data).predict, data, TRUTH, n_sim=n_sim), 2)
-        yield Result(job, ours, f"bcitoolbox, n_sim={n_sim}", theirs, 200, "both check the table")
+        theirs = best_time(partial(peer_model(data).predict, data, TRUTH, n_sim=n_sim), 3)
+        yield Result(job, ours, f"bcitoolbox, n_sim={n_sim}", theirs, 200, remark)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-MOST_SECONDS = 300
+MOST_SECONDS = 240
 # A child inherits its parent's peak memory, so a small process stands between us and the job.
 _WATCHER = f"""
 import resource, subprocess, sys, time

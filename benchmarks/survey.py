@@ -20,7 +20,7 @@ SIZES = {"small": [(1, 200), (1, 2_000)], "large": [(1, 200_000), (200, 200)]}  
 STANDING = ("exponential-learner", "sdt")
 METHOD_SIZES = {
     "bootstrap": [(1, 200), (1, 2_000)],
-    "pooled": [(10, 400), (200, 200)],
+    "pooled": [(10, 400), (25, 2_000), (200, 400)],
     "loo": [(1, 200), (1, 20_000)],
     "10 folds": [(1, 200), (1, 200_000)],
     "simulate": [(1, 200), (1, 200_000), (200, 2_000)],
@@ -69,8 +69,9 @@ def _measured(name: str, job: str, source: tuple[int, int] | Path, home: Path) -
     library = _cells(_call_alone, job, name, path)
     words = [{"FILE": path, "MODEL": name}.get(word, word) for word in JOBS[job].command.split()]
     flags = HEADING_FLAGS if path.name == HEADINGS else []
-    whole = _cells(command, *words, *flags, "--out", home / "out.csv") if words else ["", ""]
-    return [described, *library, *whole]
+    if not words or library[0].startswith("over"):
+        return [described, *library, "", ""]
+    return [described, *library, *_cells(command, *words, *flags, "--out", home / "out.csv")]
 
 
 def _call_alone(*arguments: object) -> Usage:
