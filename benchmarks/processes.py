@@ -5,12 +5,11 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-MOST_SECONDS = 240
 # A child inherits its parent's peak memory, so a small process stands between us and the job.
-_WATCHER = f"""
+_WATCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-status = subprocess.call(sys.argv[1:], timeout={MOST_SECONDS})
+status = subprocess.call(sys.argv[2:], timeout=float(sys.argv[1]))
 print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -25,12 +24,12 @@ class Usage(NamedTuple):
     printed: str
 
 
-def python(*arguments, **environment) -> Usage:
+def python(*arguments, most_seconds: int = 120, **environment) -> Usage:
     """Run Python afresh. Status 1 (a subject who could not be fitted) still counts as a run."""
-    call = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, arguments)]
+    call = [sys.executable, "-c", _WATCHER, *map(str, [most_seconds, sys.executable, *arguments])]
     done = subprocess.run(call, capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
-        raise FailedError(f"over {MOST_SECONDS} s")
+        raise FailedError(f"over {most_seconds} s")
     printed, _, last = done.stdout.rstrip().rpartition("\n")
     status, seconds, peak = last.split()
     if status not in ("0", "1") or "Traceback" in done.stderr:
@@ -40,5 +39,5 @@ def python(*arguments, **environment) -> Usage:
     )
 
 
-def command(*arguments, **environment) -> Usage:
-    return python("-m", "dynobs", *arguments, **environment)
+def command(*arguments, **options) -> Usage:
+    return python("-m", "dynobs", *arguments, **options)

@@ -6,6 +6,7 @@ with reading, the report and saving.
 
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.inputs import simulated
@@ -56,7 +57,7 @@ def run(parts: list[str], models: list[str] | None, real: Path | None) -> None:
                 print_row(name, job, *_measured(name, job, source, Path(folder)))
     for paper in ("beierholm2020", "charlton2023") if "papers" in parts else ():
         with tempfile.TemporaryDirectory() as folder:
-            whole = _cells(command, "reproduce", paper, "--out", folder)
+            whole = _cells(partial(command, most_seconds=900), "reproduce", paper, "--out", folder)
             print_row("", "reproduce", paper, "", "", *whole)
 
 

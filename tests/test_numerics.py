@@ -8,14 +8,16 @@ from dynobs.numerics.lanes import lane_numbers, load, store, total
 
 
 @kernel
-def evaluate(x, positive, upper):
-    out = np.empty((4, len(x)))
+def evaluate(x, positive, upper, small):
+    out = np.empty((6, len(x)))
     for first in range(0, len(x), WIDTH):
         lanes = load(x, first)
         store(out[0], first, special.exp(lanes))
         store(out[1], first, special.log(load(positive, first)))
         store(out[2], first, special.normal_cdf(lanes * 0.05))
         store(out[3], first, special.log_normal_mass(lanes, load(upper, first), 1.0, 0.0))
+        store(out[4], first, special.exp_of_small(load(small, first)))
+        store(out[5], first, special.exp(load(small, first)))
     return out
 
 
@@ -29,13 +31,20 @@ def points():
     rng = np.random.default_rng(0)
     x = np.r_[rng.uniform(-690, 690, 100 * WIDTH), rng.normal(0, 3, 100 * WIDTH)]
     upper = x + rng.uniform(0.01, 4, len(x))
-    return x, upper, evaluate(x, np.exp(x), upper)
+    return x, upper, evaluate(x, np.exp(x), upper, x / 15)
 
 
 def test_exp_and_log_match_numpy(points):
     x, _, found = points
     np.testing.assert_allclose(found[0], np.exp(x), rtol=1e-12)
     np.testing.assert_allclose(found[1], x, rtol=1e-12, atol=1e-13)
+
+
+def test_the_short_cut_for_small_exponents_changes_no_bit(points):
+    x, _, found = points
+    short = (np.abs(x / 15) < 0.34).reshape(-1, WIDTH).all(axis=1)
+    assert 0 < short.mean() < 1
+    np.testing.assert_array_equal(found[4], found[5])
 
 
 def test_normal_probabilities_match_scipy_far_into_the_tails(points):

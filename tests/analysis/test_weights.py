@@ -150,3 +150,12 @@ def test_the_spectrum_has_the_amplitudes_that_were_put_in():
     assert spectrum.frequency.tolist() == pytest.approx(np.arange(1, 7) / 30)
     assert spectrum.amplitude.tolist() == pytest.approx([3, 0, 4, 0, 0, 0], abs=1e-8)
     assert spectrum.share.sum() == pytest.approx(1, abs=0.03)
+
+
+def test_reports_are_recognised_in_any_case():
+    model, design = dynobs.model("instantaneous-learner"), dynobs.design("sinusoid", seed=1)
+    trials = model.simulate(design, model.example(design), seed=1)
+    kinds = np.resize([" Auditory", "VISUAL", "auditory"], len(trials))
+    heard = trials.assign(response=trials["response"].where(kinds != "VISUAL"))
+    found = analysis.auditory_weights(trials.assign(report=kinds))
+    pd.testing.assert_frame_equal(found, analysis.auditory_weights(heard))

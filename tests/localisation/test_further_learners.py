@@ -74,3 +74,11 @@ def test_likelihoods_are_finite_and_alike_in_any_batch_over_the_whole_range(name
     assert np.isfinite(likelihood.total(np.where(rng.random(usual.shape) < 0.5, ends, usual))).all()
     alone = [likelihood.total(values[None])[0] for values in usual]
     assert likelihood.total(usual) == pytest.approx(alone, abs=1e-5)
+
+
+def test_runs_that_matter_to_one_set_of_a_batch_do_not_change_another():
+    model = dynobs.model("change-point-learner", fixed=SHARED)
+    design, params = dynobs.design("jumps", trials=300, seed=1), {"hazard": 0.1, "sigma_typical": 7}
+    density = dynobs.log_density(model, model.simulate(design, params, seed=1), prior=False)
+    batch = np.array([[h, sd] for h in (0, 1e-9, 0.02, 0.5, 1) for sd in (0.1, 7, 300)])
+    np.testing.assert_allclose(density(batch), [density(each) for each in batch], rtol=1e-13)
