@@ -56,6 +56,11 @@ def test_normal_probabilities_match_scipy_far_into_the_tails(points):
     np.testing.assert_allclose(found[3], expected, rtol=1e-10, atol=1e-10)
 
 
+def test_an_empty_interval_holds_no_probability(points):
+    x = points[0] / 10
+    assert np.all(evaluate(x, np.exp(x), x, x)[3] < -640)
+
+
 def test_lanes_load_from_any_offset_and_sum():
     values = np.arange(2.0 * WIDTH) ** 2
     assert weighted_sum(values) == values[3 : 3 + WIDTH] @ np.arange(WIDTH)

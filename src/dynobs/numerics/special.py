@@ -116,11 +116,13 @@ def log_normal_mass(lower: Lanes, upper: Lanes, share: Lanes, guess: Lanes) -> L
     tail = normal_tail(near)
     mass = where(near > 0.0, tail, 1.0 - tail)
     if some(far < 40.0):
-        mass -= normal_tail(far)
+        # Fused multiply-adds leave a residue where equal tails should cancel.
+        mass = where(far > near, mass - normal_tail(far), 0.0)
     probability = share * mass + guess
     result = log(maximum(probability, SMALLEST))
     lost = probability < SMALLEST
     if some(lost):
         scaled = scaled_tail(near) - scaled_tail(far) * exp(0.5 * (near - far) * (near + far))
+        scaled = where(far > near, scaled, 0.0)
         result = where(lost, log(maximum(share * scaled, SMALLEST)) - 0.5 * near * near, result)
     return result
