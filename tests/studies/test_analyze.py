@@ -77,6 +77,8 @@ def test_a_discrimination_table_gets_its_own_analyses():
     assert "weights" not in analyze(trials, seed=1, jobs=1).tables
     with pytest.raises(dynobs.InputError, match="localisation trials only"):
         analyze(trials, period=30)
+    with pytest.raises(dynobs.InputError, match="localisation trials only"):
+        analyze(trials, method="mcmc")
 
 
 def test_bad_input_is_refused_and_not_skipped():

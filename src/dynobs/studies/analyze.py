@@ -42,9 +42,9 @@ def analyze(
         user = "A table with no 'stimulus' is taken as localisation, which"
         require(trials, ["auditory", nominal(trials, "visual")], user)
         results = analyze_localisation(trials, binning, exclude, method, buttons, seed, jobs)
-    elif binning or exclude or buttons is not None:
+    elif binning or exclude or method != "ml" or buttons is not None:
         raise InputError(
-            "period, origin, bins, exclude and buttons apply to localisation trials only."
+            "period, origin, bins, exclude, method and buttons apply to localisation trials only."
         )
     else:
         from dynobs.studies.charlton import analyze_contexts
