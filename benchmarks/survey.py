@@ -17,7 +17,7 @@ from dynobs.models import BUILT_IN
 
 PARTS = ("small", "methods", "large", "real", "papers")
 SIZES = {"small": [(1, 200), (1, 2_000)], "large": [(1, 200_000), (200, 200)]}  # subjects, trials
-# The other methods do not depend on the model, so one of each task stands for the rest.
+# To keep the run short, the other methods are timed on one model of each task. Others may differ.
 STANDING = ("exponential-learner", "sdt")
 METHOD_SIZES = {
     "bootstrap": [(1, 200), (1, 2_000)],
