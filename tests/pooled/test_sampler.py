@@ -11,16 +11,27 @@ from dynobs.inference.pooled.sampler import Chains
 from dynobs.parameters import location, probability
 
 
-def run(records, log_likelihood, held, pools, sweeps=500):
+class Stretching(Chains):
+    """Only the stretch moves the population, once the warm-up has fitted it."""
+
+    def _move_population(self):
+        if not self._stretch:
+            super()._move_population()
+
+    def _move_together(self, boldness):
+        return np.ones(len(boldness)) if self._stretch else super()._move_together(boldness)
+
+
+def run(records, log_likelihood, held, thorough, sweeps=500, sampler=Chains):
     """Centres, spreads and points (chains, draws, ...), from starts that know nothing."""
     population = Population(records, [[records[i].name for i in own] for own in held])
     rng, shape = np.random.default_rng(1), (200, len(held), len(records))
     starts = rng.standard_normal(shape)
     heights = log_likelihood(population.values(starts))
     samples = [(starts[:, s, own], heights[:, s]) for s, own in enumerate(held)]
-    chains = Chains(population, log_likelihood, [np.array(own) for own in held], samples, rng)
+    chains = sampler(population, log_likelihood, [np.array(own) for own in held], samples, rng)
     for window in (20, 20, 40):
-        chains.adapt(window, pools)
+        chains.adapt(window, thorough)
     states = []
     for _ in range(sweeps):
         chains.sweep()
@@ -43,8 +54,8 @@ def assert_mean(draws, expected):
         pytest.param([0, 1, 1, 0, 1, 0, 0, 1], 1, id="barely identified"),
     ],
 )
-@pytest.mark.parametrize("pools", [False, True])
-def test_binomial_rates(hits, tries, pools):
+@pytest.mark.parametrize("thorough", [False, True])
+def test_binomial_rates(hits, tries, thorough):
     hits, z = np.array(hits), np.linspace(-6, 6, 241)
 
     def log_likelihood(rate):
@@ -54,7 +65,7 @@ def test_binomial_rates(hits, tries, pools):
         [probability("rate", "")],
         lambda values: log_likelihood(values[..., 0]),
         [[0]] * len(hits),
-        pools,
+        thorough,
     )
     narrow = tries > 100
     centre = np.linspace(-0.7, -0.35, 71) if narrow else np.linspace(-6, 3, 91)
@@ -74,8 +85,8 @@ def test_binomial_rates(hits, tries, pools):
     assert_mean(np.exp(spreads[..., 0]) < sd[low] + sd[0], mass[:, : low + 1].sum())
 
 
-@pytest.mark.parametrize("pools", [False, True])
-def test_correlated_levels_when_a_subject_lacks_one(pools):
+@pytest.mark.parametrize("thorough", [False, True])
+def test_correlated_levels_when_a_subject_lacks_one(thorough):
     rng, noise = np.random.default_rng(0), 0.3
     seen = rng.normal(0, 0.7, (7, 1)) + rng.normal([0, 0.4, 0.1], 0.3, (7, 3))
     seen[0, 2] = seen[1, 0] = np.nan
@@ -84,7 +95,7 @@ def test_correlated_levels_when_a_subject_lacks_one(pools):
         records,
         lambda values: -0.5 * np.nansum(((values - seen) / noise) ** 2, axis=2),
         [np.flatnonzero(~np.isnan(row)).tolist() for row in seen],
-        pools,
+        thorough,
     )
     # All is normal given the spreads, so prior draws of them can be weighted exactly.
     n, kept = 60_000, ~np.isnan(seen.ravel())
@@ -100,3 +111,23 @@ def test_correlated_levels_when_a_subject_lacks_one(pools):
     assert_mean(centres[..., 1] - centres[..., 0], weights @ difference)
     assert_mean(1.5 * expit(spreads[..., 3]) - 0.5, weights @ shared.ravel())
     assert_mean(np.exp(spreads[..., 2]), weights @ sd[:, 2])
+
+
+def test_the_stretch_alone_follows_a_curved_trade_off():
+    seen = np.array([1.2, 0.4, 1.5])
+
+    def log_likelihood(values):
+        rate, shift = np.moveaxis(values, -1, 0)
+        return -0.5 * ((4 * rate + shift - seen) / 0.7) ** 2 - 2 * rate
+
+    records = [probability("rate", ""), location("shift", "", "", 1.0)]
+    centres, spreads, points = run(records, log_likelihood, [[0, 1]] * 3, True, 2500, Stretching)
+    rng, n = np.random.default_rng(0), 2_000_000
+    centre, sd = rng.standard_normal((n, 2)), np.abs(rng.standard_normal((n, 2)))
+    z = centre[:, None] + sd[:, None] * rng.standard_normal((n, 3, 2))
+    weights = softmax(log_likelihood(np.stack([ndtr(z[..., 0]), z[..., 1]], axis=2)).sum(axis=1))
+    for index in (0, 1):
+        assert_mean(centres[..., index], weights @ centre[:, index])
+        assert_mean(centres[..., index] ** 2, weights @ centre[:, index] ** 2)
+        assert_mean(np.exp(spreads[..., index]), weights @ sd[:, index])
+        assert_mean(points[:, :, 0, index], weights @ z[:, 0, index])

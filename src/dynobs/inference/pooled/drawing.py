@@ -44,7 +44,7 @@ class Group:
     def warm_up(self, thorough: bool) -> None:
         """Adapt the proposals, and forget all draws. More parameters need more points."""
         for window in _THOROUGH_WINDOWS if thorough else _WINDOWS:
-            self.chains.adapt(window * (1 + self.population.size // 10), pools=thorough)
+            self.chains.adapt(window * (1 + self.population.size // 10), thorough)
         for _ in range(10):
             self.chains.sweep()
         self.steps, self._stride, self._states = 0, 1, list[tuple[np.ndarray, ...]]()

@@ -26,7 +26,7 @@ from dynobs.parameters import Parameter
 from dynobs.streams import stream
 
 MOST_PARAMETERS = 40
-_PATIENCE = 10  # times the kept draws; chains with more still to go start again, with pools
+_PATIENCE = 10  # times the kept draws; chains with more still to go start again, thoroughly
 _WORTH_A_THREAD = 500  # units of a likelihood, below which threads only queue for the GIL
 
 

@@ -8,6 +8,8 @@ A sweep has three moves, each of which leaves the true posterior unchanged:
 3. the population with its subjects' scores held (see `surrogate`). The proposal is reversible
    under the stand-in, so it is accepted by the change in true over stand-in likelihood.
 
+Chains that mix slowly add a fourth (see `stretching`).
+
 The sites and step sizes adapt in a warm-up, and are frozen before any draw is kept.
 """
 
@@ -18,7 +20,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from dynobs.inference.pooled.population import Population
-from dynobs.inference.pooled.spreads import Pools, Sites, walk
+from dynobs.inference.pooled.spreads import Pools, Sites, evaluate, walk
+from dynobs.inference.pooled.stretching import Position, Stretch
 from dynobs.inference.pooled.surrogate import Conditional, fit_site, site_heights
 from dynobs.inference.proposal import Mixture, refit
 from dynobs.numerics import WIDTH
@@ -32,6 +35,7 @@ _MISFIT = 4.0  # the variance of move 3's log ratio, which its coordinates share
 _PASSES = 6  # of each walk through the spreads
 
 _FRESH = 15  # candidates for each subject and chain
+_STRETCHES = 3  # in a sweep
 
 
 class Chains:
@@ -52,6 +56,7 @@ class Chains:
         self.points = np.full((CHAINS, n, size), np.nan)
         self.sites = np.zeros((n, size + 1, size + 1))
         self._alone, self._mixtures = [points for points, _ in samples], list[Mixture]()
+        self._stretch: Stretch | None = None
         for subject, (points, heights) in enumerate(samples):
             self.points[:, subject, held[subject]] = points[rng.choice(len(points), CHAINS)]
             self._fit_site(subject, points, heights)
@@ -66,16 +71,19 @@ class Chains:
         self._reach, self._boldness = np.ones(n), np.ones(size + population.n_spreads)
 
     def sweep(self) -> np.ndarray:
-        """Make the three moves. Returns each subject's chance of acceptance."""
+        """Make the moves. Returns each subject's chance of acceptance."""
         accepted = self._move_subjects()
         self._move_population()
         self._move_together(np.tile(self._boldness, (CHAINS, 1)))
+        if self._stretch:
+            for _ in range(_STRETCHES):
+                self._move_by_stretch(self._stretch)
         return accepted
 
-    def adapt(self, sweeps: int, pools: bool = False) -> None:
+    def adapt(self, sweeps: int, thorough: bool = False) -> None:
         """Tune the steps over some sweeps, and then fit the sites to where the chains have been.
 
-        With `pools`, the mixtures that candidates come from are fitted there too.
+        If `thorough`, the stretch and the mixtures that candidates come from are fitted there too.
         """
         count, history = len(self._boldness), []
         for step in range(sweeps):
@@ -92,7 +100,8 @@ class Chains:
         for subject, own in enumerate(self.held):
             self._fit_site(subject, points[:, subject, own], heights[:, subject])
         visited = (points[:, subject, own] for subject, own in enumerate(self.held))
-        self._mixtures = list(map(self._mixture, visited, self._alone)) if pools else []
+        self._mixtures = list(map(self._mixture, visited, self._alone)) if thorough else []
+        self._stretch = Stretch(self.population, points) if thorough else None
 
     def _state(self) -> np.ndarray:
         return np.hstack([self.spreads, self.centres])
@@ -152,13 +161,7 @@ class Chains:
 
     def _move_population(self) -> None:
         points, heights, log_weights = self._candidates()
-        n_candidates, _, n_subjects, size = points.shape
-        pools = Pools(
-            np.ascontiguousarray(points.transpose(2, 0, 3, 1)),
-            np.ascontiguousarray(log_weights.transpose(2, 0, 1)),
-            np.empty((n_subjects, n_candidates, CHAINS)),
-            np.empty((2, size, CHAINS)),
-        )
+        pools = Pools.of(points, log_weights)
         strides = self._short * (self._long / self._short) ** self.rng.random((CHAINS, 1)) ** 2
         self.spreads, self.centres, _ = self._walk(pools, strides, _PASSES)
         chosen = (pools.log_chances + self.rng.gumbel(size=pools.log_chances.shape)).argmax(axis=1)
@@ -190,12 +193,26 @@ class Chains:
         points = after.points(centres, before.scores(self.centres, self.points))
         heights = self._heights(points)
         ratio = self._change_of_misfit(points, heights).sum(axis=1)
-        accepted = self._accepts(ratio)[:, None]
-        self.spreads = np.where(accepted, spreads, self.spreads)
-        self.centres = np.where(accepted, centres, self.centres)
-        self.points = np.where(accepted[..., None], points, self.points)
-        self.heights = np.where(accepted, heights, self.heights)
+        self._consider(Position(spreads, centres, points), heights, ratio)
         return np.exp(np.minimum(np.fmax(ratio, -np.inf), 0))
+
+    def _move_by_stretch(self, stretch: Stretch) -> None:
+        now = Position(self.spreads, self.centres, self.points)
+        proposed, log_jacobian = stretch.propose(now, self.rng)
+        heights = self._heights(proposed.points)
+        ratio = log_jacobian + self._log_prior(proposed) - self._log_prior(now)
+        self._consider(proposed, heights, ratio + (heights - self.heights).sum(axis=1))
+
+    def _consider(self, proposed: Position, heights: np.ndarray, log_ratio: np.ndarray) -> None:
+        accepted = self._accepts(log_ratio)[:, None]
+        self.spreads = np.where(accepted, proposed.spreads, self.spreads)
+        self.centres = np.where(accepted, proposed.centres, self.centres)
+        self.points = np.where(accepted[..., None], proposed.points, self.points)
+        self.heights = np.where(accepted, heights, self.heights)
+
+    def _log_prior(self, position: Position) -> np.ndarray:
+        pools = Pools.of(position.points[None], np.zeros((1, *self.heights.shape)))
+        return evaluate(pools, self.population.layout, np.hstack(position[:2]))[1]
 
     def _walk(self, known: Sites | Pools, strides: np.ndarray, passes: int) -> list[np.ndarray]:
         """The spreads, centres and roots after steps on each coordinate that has a stride.
@@ -206,12 +223,12 @@ class Chains:
         state, shape = self._state().T[None].copy(), (1, len(order), CHAINS)
         steps = np.ascontiguousarray(strides.T[order] * self.rng.standard_normal(shape))
         bars = -self.rng.exponential(size=shape)
-        root = walk(known, self.population.layout, state, order, steps, bars)
+        root, _ = walk(known, self.population.layout, state, order, steps, bars)
         return [*np.split(state[0].T, [self.population.n_spreads], axis=1), root.transpose(2, 0, 1)]
 
     def _given_spreads(self) -> Conditional:
         sites = Sites.of(self.sites)
-        return _conditional(self._walk(sites, np.empty((CHAINS, 0)), 0)[2], sites)
+        return _conditional(evaluate(sites, self.population.layout, self._state())[0], sites)
 
 
 def _conditional(roots: np.ndarray, sites: Sites) -> Conditional:

@@ -11,7 +11,7 @@ import numpy as np
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import keep, parameter
 from dynobs.numerics.compiling import implements, inline, kernel
-from dynobs.numerics.lanes import Lanes, maximum, minimum, spread, sqrt, where
+from dynobs.numerics.lanes import Lanes, maximum, minimum, spread, sqrt, store, where
 from dynobs.numerics.special import exp, log, log_add, logistic
 
 MOST_LOGIT = 25.0  # keeps a correlation short of its limits
@@ -31,6 +31,13 @@ class Pools(NamedTuple):
     log_weights: np.ndarray  # (subjects, candidates, chains)
     log_chances: np.ndarray  # room for the weights times the population's density
     scratch: np.ndarray  # (2, size, chains)
+
+    @classmethod
+    def of(cls, points: np.ndarray, log_weights: np.ndarray) -> "Pools":
+        """From points (candidates, chains, subjects, size) and their log weights."""
+        log_weights = np.ascontiguousarray(log_weights.transpose(2, 0, 1))
+        room = np.empty_like(log_weights), np.empty((2, points.shape[-1], WIDTH))
+        return cls(np.ascontiguousarray(points.transpose(2, 0, 3, 1)), log_weights, *room)
 
 
 class Sites(NamedTuple):
@@ -173,11 +180,11 @@ def walk(
     order: np.ndarray,
     steps: np.ndarray,
     bars: np.ndarray,
-) -> np.ndarray:
-    """Metropolis steps (1, steps, chains) on the coordinates `order`, in place. Returns a root.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Metropolis steps (1, steps, chains) on the coordinates `order`, in place.
 
-    A step is taken if it changes the log-density by more than its bar. The room in `known` is left
-    filled for the final state.
+    A step is taken if it changes the log-density by more than its bar. Returns the final state's
+    root and log-density, and leaves the room in `known` filled for it.
     """
     size = len(layout.family)
     root, height = np.zeros((size, size, WIDTH)), spread(0.0)
@@ -193,4 +200,15 @@ def walk(
             keep(state, 0, index, 0, where(taken, tried, held))
             found = where(taken, found, height)
         height = found
-    return root
+    heights = np.empty(WIDTH)
+    store(heights, 0, height)
+    return root, heights
+
+
+def evaluate(
+    known: Sites | Pools, layout: Layout, states: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Roots (chains, size, size) and log-densities at states (chains, spreads and centres)."""
+    no_steps = np.empty((1, 0, WIDTH))
+    root, heights = walk(known, layout, states.T[None].copy(), np.arange(0), no_steps, no_steps)
+    return root.transpose(2, 0, 1), heights
