@@ -118,9 +118,11 @@ class Patterns:
     def _regression(self, linear: list[int], searched: list[int]) -> Regression:
         design, offset = self.design(self._typical)
         lags, steps = np.unique(self._lags * bool(searched), return_inverse=True)
-        limits = self.space.free[searched[1]].limits if searched else None
+        limits = self.space.free[searched[1]].limits if searched else ()
         context = self._regressors["w_context"]
-        return Regression(design[:, linear].copy(), offset, context, steps, lags, limits)
+        return Regression(
+            design[:, linear].copy(), offset, context, steps, lags * 1.0, np.array(limits)
+        )
 
     def _within_limits(self, found: np.ndarray) -> np.ndarray | None:
         """Only separation reaches the default limits. A prior's own need the general optimiser."""

@@ -62,39 +62,37 @@ def derivatives(
     """The log-likelihood and its derivatives, with a free weight of context at each lag.
 
     The log odds of pattern u are design[u]·β + offset[u] + context[u]·d[steps[u]], where `point`
-    (blocks, p + lags, WIDTH) holds β and then d, and `counts` (blocks, patterns, 2, WIDTH) the
-    responses 0 and 1. Returns sums (blocks, p + lags + 1, p + 2, WIDTH). Row i has the
+    (p + lags, WIDTH) holds β and then d, and `counts` (patterns, 2, WIDTH) the
+    responses 0 and 1. Returns sums (p + lags + 1, p + 2, WIDTH). Row i has the
     information between coordinate i and β (the lower triangle, for i < p), then its information
     with itself (for i ≥ p), then its gradient. The last row starts with the log-likelihood.
     """
     n_patterns, p = design.shape
-    result = np.zeros((len(point), point.shape[1] + 1, p + 2, WIDTH))
-    for block in range(len(point)):
-        sums, at, seen, height = result[block], point[block], counts[block], spread(0.0)
-        for u in range(n_patterns):
-            odds = offset[u] + context[u] * load(at, (p + steps[u]) * WIDTH)
-            for i in range(p):
-                odds += design[u, i] * load(at, i * WIDTH)
-            zeros, ones = load(seen, 2 * u * WIDTH), load(seen, (2 * u + 1) * WIDTH)
-            decay = exp(-abs(odds))
-            likelier = 1.0 / (1.0 + decay)
-            rarer = decay * likelier
-            height += (zeros + ones) * _log_logistic(odds, decay) - zeros * odds
-            residual = where(
-                odds > 0.0, ones * rarer - zeros * likelier, ones * likelier - zeros * rarer
-            )
-            curvature = (zeros + ones) * likelier * rarer
-            lag_row = (p + steps[u]) * (p + 2)
-            for i in range(p):
-                weighted = design[u, i] * curvature
-                for j in range(i + 1):
-                    _add(sums, i * (p + 2) + j, weighted * design[u, j])
-                _add(sums, i * (p + 2) + p + 1, design[u, i] * residual)
-                _add(sums, lag_row + i, weighted * context[u])
-            _add(sums, lag_row + p, context[u] * context[u] * curvature)
-            _add(sums, lag_row + p + 1, context[u] * residual)
-        _add(sums, point.shape[1] * (p + 2), height)
-    return result
+    sums, height = np.zeros((len(point) + 1, p + 2, WIDTH)), spread(0.0)
+    for u in range(n_patterns):
+        odds = offset[u] + context[u] * load(point, (p + steps[u]) * WIDTH)
+        for i in range(p):
+            odds += design[u, i] * load(point, i * WIDTH)
+        zeros, ones = load(counts, 2 * u * WIDTH), load(counts, (2 * u + 1) * WIDTH)
+        decay = exp(-abs(odds))
+        likelier = 1.0 / (1.0 + decay)
+        rarer = decay * likelier
+        height += (zeros + ones) * _log_logistic(odds, decay) - zeros * odds
+        residual = where(
+            odds > 0.0, ones * rarer - zeros * likelier, ones * likelier - zeros * rarer
+        )
+        curvature = (zeros + ones) * likelier * rarer
+        lag_row = (p + steps[u]) * (p + 2)
+        for i in range(p):
+            weighted = design[u, i] * curvature
+            for j in range(i + 1):
+                _add(sums, i * (p + 2) + j, weighted * design[u, j])
+            _add(sums, i * (p + 2) + p + 1, design[u, i] * residual)
+            _add(sums, lag_row + i, weighted * context[u])
+        _add(sums, lag_row + p, context[u] * context[u] * curvature)
+        _add(sums, lag_row + p + 1, context[u] * residual)
+    _add(sums, len(point) * (p + 2), height)
+    return sums
 
 
 @kernel

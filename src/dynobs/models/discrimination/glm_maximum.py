@@ -1,28 +1,26 @@
 """The joint maximum over the GLM's weights and γ, for many data sets at once.
 
-With a free weight of context at each lag, the model is a plain logistic regression. One pass over
-the trials gives that model's quadratic approximation. The best weights for any γ then follow in
-closed form, so each step searches the whole range of γ without touching the trials again.
+Data sets lie in blocks of `WIDTH`, as arrays (blocks, ..., WIDTH).
 """
 
-from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from dynobs.models.discrimination.glm_kernels import derivatives, rise
+from dynobs.models.discrimination.glm_kernels import derivatives
+from dynobs.models.discrimination.glm_step import best_step, lag_weight
 from dynobs.numerics import WIDTH
+from dynobs.numerics.compiling import inline, kernel
+from dynobs.numerics.lanes import Lanes, load, minimum, some, spread, store, where
 
 _TOLERANCE = 1e-10  # the gain in log-likelihood that is not worth another step
 _MOST_STEPS = 200
-_GRID = 33  # values of γ, evenly spaced in the logarithm
 _RANGES = 3  # parts of the range of γ, each of which may hold a peak
 _RIVAL = 2.0  # a peak that seems to lie less than this below the best may be the higher
-_RIDGE = 1e-12  # shortens steps along flat directions, and moves no maximum
 
 
-@dataclass(frozen=True, eq=False)
-class Regression:
+class Regression(NamedTuple):
     """Log odds = design·β + offset + context·w·rise(γ, lags[steps]), for each distinct pattern.
 
     A point is β, then w and γ. Without `gamma_limits` there is no dynamic term, and w stays 0.
@@ -33,120 +31,79 @@ class Regression:
     context: np.ndarray
     steps: np.ndarray
     lags: np.ndarray
-    gamma_limits: tuple[float, float] | None
+    gamma_limits: np.ndarray
 
     def maximise(self, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
         """The maxima (blocks × WIDTH, point) for counts (blocks, patterns, 2, WIDTH)."""
-        point = np.tile(start, (len(counts) * WIDTH, 1))
-        sums = self._climb(counts, point, np.arange(len(point)))
-        if not self.gamma_limits:
-            return point
-        # The quadratic is rough far from its centre, so a rival peak in γ gets a climb of its own.
-        edges = np.geomspace(*self.gamma_limits, _RANGES + 1)
-        for limits in pairwise(edges):
-            within = replace(self, gamma_limits=limits)
-            rival, gain = within._step(sums, point, np.ones(len(point)))
-            on_a_slope = np.isclose(rival[:, -1:], edges[1:-1]).any(axis=1)
-            elsewhere = (point[:, -1] < limits[0]) | (point[:, -1] > limits[1])
-            if (chosen := np.flatnonzero(elsewhere & ~on_a_slope & (gain > -_RIVAL))).size:
-                found = within._climb(counts, rival, chosen)
-                better = chosen[found[chosen, -1, 0] > sums[chosen, -1, 0]]
-                point[better], sums[better] = rival[better], found[better]
-        return point
+        points = np.tile(start[:, None], (len(counts), 1, WIDTH))
+        sums = _climb(self, counts, points)
+        if len(self.gamma_limits):
+            # The quadratic is rough far from its centre, so each rival peak in γ gets a climb.
+            lowest, highest = self.gamma_limits
+            for limits in pairwise(np.geomspace(lowest, highest, _RANGES + 1)):
+                self._try_rivals(np.array(limits), counts, points, sums)
+        return np.concatenate(points.mT)
 
-    def _climb(self, counts: np.ndarray, point: np.ndarray, active: np.ndarray) -> np.ndarray:
-        """Move the `active` rows of `point` to their peaks, and give all the rows' sums."""
-        sums, reach = self._sums(counts, point), np.ones(len(point))
+    def _try_rivals(
+        self, limits: np.ndarray, counts: np.ndarray, points: np.ndarray, sums: np.ndarray
+    ) -> None:
+        """Put the peaks within these limits of γ in `points` and `sums`, where they are higher."""
+        full = np.ones(WIDTH)
+        steps = [best_step(self.lags, limits, *own, full) for own in zip(sums, points, strict=True)]
+        rivals, gains = map(np.array, zip(*steps, strict=True))
+        inner_edges = limits[~np.isclose(limits, self.gamma_limits)]
+        on_a_slope = np.isclose(rivals[:, -1, :, None], inner_edges).any(axis=2)
+        elsewhere = (points[:, -1] < limits[0]) | (points[:, -1] > limits[1])
+        chosen = np.flatnonzero(elsewhere & ~on_a_slope & (gains > -_RIVAL))
+        if not chosen.size:
+            return
+        blocks, lanes = np.divmod(np.resize(chosen, (-(-len(chosen) // WIDTH), WIDTH)), WIDTH)
+        counts, rivals = (
+            np.ascontiguousarray(np.moveaxis(each[blocks, ..., lanes], 1, -1))
+            for each in (counts, rivals)
+        )
+        found = _climb(self._replace(gamma_limits=limits), counts, rivals)
+        better = found[:, -1, 0] > sums[blocks, -1, 0, lanes]
+        for kept, new in ((points, rivals), (sums, found)):
+            kept[blocks[better], ..., lanes[better]] = np.moveaxis(new, -1, 1)[better]
+
+
+@inline
+def _fill_free(point: np.ndarray, lags: np.ndarray, free: np.ndarray) -> None:
+    """β, and then the weight of context at each lag."""
+    p = len(point) - 2
+    for index in range(p):
+        store(free, index * WIDTH, load(point, index * WIDTH))
+    for step, lag in enumerate(lags):
+        store(free, (p + step) * WIDTH, lag_weight(point, lag))
+
+
+@inline
+def _take(taken: Lanes, new: np.ndarray, kept: np.ndarray) -> None:
+    for first in range(0, kept.size, WIDTH):
+        store(kept, first, where(taken > 0.0, load(new, first), load(kept, first)))
+
+
+@kernel
+def _climb(fit: Regression, counts: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Move `points` to their peaks, and give the sums of `derivatives` there."""
+    p, n_lags = fit.design.shape[1], len(fit.lags)
+    result = np.zeros((len(points), p + n_lags + 1, p + 2, WIDTH))
+    height = (p + n_lags) * (p + 2) * WIDTH  # the log-likelihood's place in a block's sums
+    for block in range(len(points)):
+        point, sums, reach, going = points[block], result[block], np.ones(WIDTH), spread(1.0)
+        trial, free = point.copy(), np.empty((p + n_lags, WIDTH))
+        store(sums, height, spread(-np.inf))
         for _ in range(_MOST_STEPS):
-            trial = point.copy()
-            trial[active], gain = self._step(sums[active], point[active], reach[active])
-            active = active[gain > _TOLERANCE]
-            if not active.size:
+            _fill_free(trial, fit.lags, free)
+            found = derivatives(fit.design, fit.offset, fit.context, fit.steps, counts[block], free)
+            taken = where(load(found, height) > load(sums, height), going, 0.0)
+            _take(taken, trial, point)
+            _take(taken, found, sums)
+            growth = where(taken < going, spread(0.25), spread(2.0))
+            store(reach, 0, minimum(1.0, load(reach, 0) * growth))
+            trial, gains = best_step(fit.lags, fit.gamma_limits, sums, point, reach)
+            going = where(load(gains, 0) > _TOLERANCE, going, 0.0)
+            if not some(going > 0.0):
                 break
-            blocks, place = np.unique(active // WIDTH, return_inverse=True)
-            chosen = counts if len(blocks) == len(counts) else counts[blocks]
-            found = self._sums(chosen, trial.reshape(len(counts), WIDTH, -1)[blocks])
-            found = found[place * WIDTH + active % WIDTH]
-            better = found[:, -1, 0] > sums[active, -1, 0]
-            moved = active[better]
-            point[moved], sums[moved] = trial[moved], found[better]
-            reach[active] = np.where(better, np.minimum(1, 2 * reach[active]), reach[active] / 4)
-        return sums
-
-    def _by_lag(self, point: np.ndarray) -> np.ndarray:
-        return point[..., -2:-1] * rise(point[..., -1:], self.lags)
-
-    def _sums(self, counts: np.ndarray, point: np.ndarray) -> np.ndarray:
-        free = np.concatenate([point[..., :-2], self._by_lag(point)], axis=-1)
-        lanes = np.ascontiguousarray(free.reshape(len(counts), WIDTH, -1).transpose(0, 2, 1))
-        sums = derivatives(self.design, self.offset, self.context, self.steps, counts, lanes)
-        return np.moveaxis(sums, 3, 1).reshape(-1, *sums.shape[1:3])
-
-    def _step(
-        self, sums: np.ndarray, point: np.ndarray, reach: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The quadratic's maximum with its gradient scaled by `reach`, and the gain expected."""
-        p = self.design.shape[1]
-        lower, gradient = sums[:, :p, :p], reach[:, None] * sums[:, :-1, -1]
-        diagonal = np.einsum("nii->ni", lower)
-        information = lower + lower.transpose(0, 2, 1)
-        np.einsum("nii->ni", information)[:] = diagonal * (1 + _RIDGE) + 1e-100
-        # With information = R Rᵀ, all that follows is in the coordinates R⁻¹.
-        whiten = np.linalg.inv(np.linalg.cholesky(information))
-        pull = _times(whiten, gradient[:, :p])
-        result, gain = point.copy(), np.sum(pull**2, axis=1)
-        if self.gamma_limits:
-            cross = whiten @ sums[:, p:-1, :p].transpose(0, 2, 1)
-            slope = gradient[:, p:] - _times(cross.transpose(0, 2, 1), pull)
-            quadratic = _ByLag(sums[:, p:-1, p], cross, slope, self._by_lag(point), self.lags)
-            result[:, -2], result[:, -1] = quadratic.best(self.gamma_limits)
-            change = self._by_lag(result) - quadratic.current
-            gain += np.sum(change * (2 * slope - quadratic.curve(change)), axis=1)
-            pull = pull - _times(cross, change)
-        result[:, :p] += _times(whiten.transpose(0, 2, 1), pull)
-        return result, gain / (2 * reach)
-
-
-@dataclass(frozen=True, eq=False)
-class _ByLag:
-    """A quadratic in the weights at each lag, with β at its best throughout.
-
-    Its information is diag(own) − crossᵀ·cross, and its gradient at `current` is `slope`.
-    """
-
-    own: np.ndarray
-    cross: np.ndarray
-    slope: np.ndarray
-    current: np.ndarray
-    lags: np.ndarray
-
-    def curve(self, change: np.ndarray) -> np.ndarray:
-        return self.own * change - _times(self.cross.transpose(0, 2, 1), _times(self.cross, change))
-
-    def best(self, limits: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
-        """w and γ: the best of a grid, refined by parabolas through ever closer neighbours."""
-        target = self.slope + self.curve(self.current)
-        lowest, highest = np.log(limits)
-        grid, spacing = np.linspace(lowest, highest, _GRID, retstep=True)
-        log_gamma = grid[self._profile(target, grid[None])[1].argmax(axis=1)]
-        for width in spacing * np.array([0.5, 0.15, 0.02, 0.001]):
-            neighbours = log_gamma[:, None] + [-width, 0, width]
-            left, middle, right = self._profile(target, neighbours)[1].T
-            bend = np.maximum(2 * middle - left - right, 1e-300)
-            move = np.clip((right - left) / 2, -2 * bend, 2 * bend) / bend
-            log_gamma = np.clip(log_gamma + width * move, lowest, highest)
-        weight, _ = self._profile(target, log_gamma[:, None])
-        return weight[:, 0], np.clip(np.exp(log_gamma), *limits)
-
-    def _profile(self, target: np.ndarray, log_gamma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best w (sets, candidates) at each γ, and twice its gain over w = 0."""
-        shapes = rise(np.exp(log_gamma)[:, None, :], self.lags[:, None])
-        pull = (target[:, None] @ shapes)[:, 0]
-        own = (self.own[:, None] @ shapes**2)[:, 0]
-        information = own * (1 + _RIDGE) - np.sum((self.cross @ shapes) ** 2, axis=1)
-        weight = pull / np.maximum(information, _RIDGE * own + 1e-100)
-        return weight, weight * pull
-
-
-def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    return (matrices @ vectors[..., None])[..., 0]
+    return result
