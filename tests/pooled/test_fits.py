@@ -7,7 +7,7 @@ import pytest
 import dynobs
 from dynobs.cli import run
 from dynobs.inference import FitWarning, Plan, Settings
-from dynobs.inference.pooled import fitting
+from dynobs.inference.pooled import drawing
 from dynobs.studies.resuming import fit_plans
 
 QUICK = {"hierarchical": True, "seed": 1, "draws": 200, "min_ess": 100, "max_r_hat": 1.2}
@@ -81,7 +81,7 @@ def test_a_saved_fit_keeps_its_population(grouped, tmp_path):
 
 
 def test_neither_threads_nor_units_change_a_result(trials, monkeypatch):
-    monkeypatch.setattr(fitting, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(drawing, "_WORTH_A_THREAD", 0)
     few = trials[trials["subject"] < 5]
     one, three = (dynobs.fit(MODEL, few, jobs=jobs, **QUICK) for jobs in (1, 3))
     assert one.population_draws().equals(three.population_draws())

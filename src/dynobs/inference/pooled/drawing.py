@@ -1,5 +1,7 @@
 """Running a group's chains, and keeping evenly spaced draws in bounded memory."""
 
+import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import numpy as np
@@ -12,6 +14,7 @@ from dynobs.models import Likelihood
 from dynobs.parameters import Parameter
 
 _WINDOWS, _THOROUGH_WINDOWS = (12, 16, 24, 48), (48, 48, 96)  # sweeps between fits of the sites
+_WORTH_A_THREAD = 3e-4  # seconds of one likelihood, below which threads only queue for the GIL
 
 
 class Group:
@@ -27,6 +30,8 @@ class Group:
     ) -> None:
         """`each` is a `map` that may use threads."""
         self.likelihoods, self._each = dict(likelihoods), each
+        # For each count of sets, the last few times of a likelihood without threads.
+        self._seconds = defaultdict[int, deque[float]](lambda: deque([0.0], maxlen=3))
         names = [likelihood.space.names for likelihood in likelihoods.values()]
         present = [name for name in records if any(name in own for own in names)]
         self.population = Population([records[name] for name in present], names)
@@ -39,7 +44,13 @@ class Group:
 
     def _score(self, values: np.ndarray) -> np.ndarray:
         own = [values[:, index, held] for index, held in enumerate(self.held)]
-        return np.column_stack(list(self._each(Likelihood.total, self.likelihoods.values(), own)))
+        seconds = self._seconds[len(values)]
+        each = self._each if min(seconds) > _WORTH_A_THREAD else map
+        started = time.perf_counter()
+        found = list(each(Likelihood.total, self.likelihoods.values(), own))
+        if each is map:
+            seconds.append((time.perf_counter() - started) / len(own))
+        return np.column_stack(found)
 
     def warm_up(self, thorough: bool) -> None:
         """Adapt the proposals, and forget all draws. More parameters need more points."""

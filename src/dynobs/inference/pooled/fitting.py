@@ -27,7 +27,6 @@ from dynobs.streams import stream
 
 MOST_PARAMETERS = 40
 _PATIENCE = 10  # times the kept draws; chains with more still to go start again, thoroughly
-_WORTH_A_THREAD = 500  # units of a likelihood, below which threads only queue for the GIL
 
 
 class _Drawn(NamedTuple):
@@ -54,13 +53,12 @@ def fit_pooled(
         starts[task.subject] = done.result()
         report(f"{label}, each subject alone", len(starts), len(tasks))
     with ThreadPoolExecutor(thread_count(jobs)) as threads:
-        heavy = np.mean([len(each.counts) for each in likelihoods.values()]) > _WORTH_A_THREAD
         groups = {
             name: Group(
                 records,
                 {subject: likelihoods[subject] for subject in subjects},
                 starts,
-                threads.map if heavy and thread_count(jobs) > 1 else map,
+                threads.map if thread_count(jobs) > 1 else map,
                 stream(plan.settings.seed, "pooled", name),
             )
             for name, subjects in grouping.items()
