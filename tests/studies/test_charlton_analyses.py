@@ -7,6 +7,7 @@ import dynobs
 from dynobs.analysis import task_statistics
 from dynobs.analysis.rank_tests import rank_sum, signed_rank
 from dynobs.studies import charlton
+from dynobs.studies.charlton.findings import Findings
 from dynobs.studies.charlton.group_tests import sdt_tests
 from dynobs.trials.contexts import context_ages
 
@@ -109,6 +110,16 @@ def test_the_analysis_reports_on_everything_and_keeps_names_as_text(trials):
     assert {"sdt_tests", "glm_tests", "aic", "late_holdout", "sdt_variants"} <= set(results.tables)
     assert "skipped" not in results.tables and "too few subjects" in results.verdict
     assert HOSTILE not in results.page.html()
+
+
+@pytest.mark.parametrize("kind", [str, "category"])
+def test_the_phases_are_found_in_any_case(trials, kind):
+    phases = np.where(trials["trial"] % 7, "Test", " TEST")
+    phases = np.where(trials["session"] == "test-1", "Training", phases)
+    typed = trials.assign(phase=pd.Series(phases, dtype=kind))
+    found = Findings(typed, 0, 1, 1)
+    assert set(found.trials["phase"]) == {"training", "test"}
+    assert found.main.index.equals(trials.index[trials["session"] != "test-1"])
 
 
 def test_without_contexts_the_analysis_is_a_psychometric_fit(trials):

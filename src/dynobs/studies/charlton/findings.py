@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dynobs.analysis.contexts import choice_proportions, switch_distribution, task_statistics
@@ -20,6 +21,7 @@ from dynobs.studies.charlton.group_tests import (
     sdt_tests,
 )
 from dynobs.trials import ONLY_SUBJECT, in_order, require
+from dynobs.trials.columns import places_among
 
 LEVEL = 0.68  # of the paper's intervals
 LATE_TRAINING = 1000  # the trials at the end of training that Figure 4C rests on, in our reading
@@ -43,7 +45,7 @@ class Findings:
         named = (
             self.trials if "subject" in self.trials else self.trials.assign(subject=ONLY_SUBJECT)
         )
-        self.trials = in_order(named)
+        self.trials = in_order(_with_our_phases(named) if "phase" in named else named)
 
     @property
     def has_test_phase(self) -> bool:
@@ -138,3 +140,12 @@ class Findings:
         return table.assign(cue_condition=condition)[
             ["subject", "cue_condition", *table.columns[1:]]
         ]
+
+
+def _with_our_phases(trials: pd.DataFrame) -> pd.DataFrame:
+    """The paper's two phases in our spelling, whatever their case. Others keep their names."""
+    words = (TRAINING, TEST)
+    places = places_among(trials, "phase", words, blank=-1)
+    if (places < 0).all():
+        return trials
+    return trials.assign(phase=np.where(places < 0, trials["phase"], np.take(words, places)))
