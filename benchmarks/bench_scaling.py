@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 
+from distributed import Client
+
 import dynobs
 from benchmarks.inputs import simulated
 from benchmarks.timing import Result, best_time
@@ -19,6 +21,7 @@ MANY = [
     ("dynamic-glm", "mcmc", 40),
     ("sdt", "mcmc", 100),
 ]
+QUICK_FITS = ("exponential-learner", "dynamic-glm", "sdt")
 
 
 def cost(job):
@@ -31,27 +34,44 @@ def cost(job):
     return seconds, peak
 
 
-def fitting(name, method, subjects, trials, jobs):
-    return partial(dynobs.fit, name, simulated(name, subjects, trials), method, seed=1, jobs=jobs)
+def fitting(name, subjects, trials, **settings):
+    return partial(dynobs.fit, name, simulated(name, subjects, trials), seed=1, **settings)
 
 
 def run(quick: bool) -> Iterator[Result]:
     with warnings.catch_warnings(action="ignore"):
         for name, method, count in MANY[1:2] if quick else MANY:
-            one, two = (best_time(fitting(name, method, count, TRIALS, n), 2) for n in (1, 2))
+            job = partial(fitting, name, count, TRIALS, method=method)
+            one, two = (best_time(job(jobs=n), 2) for n in (1, 2))
             yield Result(
                 f"{count} subjects, {name}, {method}, two cores", two, "one core", one, 1.8
             )
         for method in ("ml", "mcmc"):
-            yield from tenfold("exponential-learner", method, 2 if quick else 10)
+            yield from tenfold(method, (2 if quick else 10, TRIALS), method=method)
+        if not quick:
+            yield from tenfold("pooled", (10, 400), hierarchical=True)
+            yield from on_processes()
 
 
-def tenfold(name, method, subjects) -> Iterator[Result]:
+def on_processes() -> Iterator[Result]:
+    """The quick fits again, on two Dask workers that have already started."""
+    quiet = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=2, threads_per_worker=1, **quiet) as client:
+        for name, method, count in MANY:
+            if name in QUICK_FITS:
+                job = partial(fitting, name, count, TRIALS, method=method)
+                one, two = best_time(job(jobs=1), 2), best_time(job(client=client), 3)
+                what = f"{count} subjects, {name}, {method}, two processes"
+                yield Result(what, two, "one core", one, 1.8)
+
+
+def tenfold(how, size, **settings) -> Iterator[Result]:
     """Some subjects' chains must run longer than others', so it takes several to show a rate."""
-    usual = cost(fitting(name, method, subjects, TRIALS, 2))
-    sizes = {"trials": (subjects, 10 * TRIALS), "subjects": (10 * subjects, TRIALS)}
-    for what, size in sizes.items():
-        seconds, peak = cost(fitting(name, method, *size, 2))
+    name, (subjects, trials) = "exponential-learner", size
+    usual = cost(fitting(name, *size, jobs=2, **settings))
+    sizes = {"trials": (subjects, 10 * trials), "subjects": (10 * subjects, trials)}
+    for what, larger in sizes.items():
+        seconds, peak = cost(fitting(name, *larger, jobs=2, **settings))
         remark = f"{seconds / usual[0]:.1f}× the time and {peak / usual[1]:.1f}× the memory"
-        job = f"Ten times the {what}, {name}, {method}"
+        job = f"Ten times the {what}, {name}, {how}"
         yield Result(job, seconds, "11 × the usual size", 11 * usual[0], 1, remark)
