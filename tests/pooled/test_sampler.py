@@ -15,11 +15,11 @@ class Stretching(Chains):
     """Only the stretch moves the population, once the warm-up has fitted it."""
 
     def _move_population(self):
-        if not self._stretch:
+        if not self.stretches:
             super()._move_population()
 
     def _move_together(self, boldness):
-        return np.ones(len(boldness)) if self._stretch else super()._move_together(boldness)
+        return np.ones(len(boldness)) if self.stretches else super()._move_together(boldness)
 
 
 def run(records, log_likelihood, held, thorough, sweeps=500, sampler=Chains):

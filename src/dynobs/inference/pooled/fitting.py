@@ -27,6 +27,7 @@ from dynobs.streams import stream
 
 MOST_PARAMETERS = 40
 _PATIENCE = 10  # times the kept draws; chains with more still to go start again, thoroughly
+_WORTH_A_STRETCH = 2  # the shortfall above which that move repays its likelihoods
 
 
 class _Drawn(NamedTuple):
@@ -106,6 +107,8 @@ def _draw(groups: Mapping[str, Group], settings: Settings, report: Any) -> _Draw
                 return drawn
             if thorough or steps * (shortfall - 1) < _PATIENCE * kept:
                 wanted = min(most, math.ceil(steps * np.clip(shortfall, 1.2, 2)))
+            for group in groups.values() if shortfall > _WORTH_A_STRETCH else ():
+                group.chains.stretches = max(1, group.chains.stretches)
     raise AssertionError("the last attempt runs to the end")
 
 

@@ -35,7 +35,7 @@ _MISFIT = 4.0  # the variance of move 3's log ratio, which its coordinates share
 _PASSES = 6  # of each walk through the spreads
 
 _FRESH = 15  # candidates for each subject and chain
-_STRETCHES = 3  # in a sweep
+_THOROUGH_STRETCHES = 3
 
 
 class Chains:
@@ -56,7 +56,7 @@ class Chains:
         self.points = np.full((CHAINS, n, size), np.nan)
         self.sites = np.zeros((n, size + 1, size + 1))
         self._alone, self._mixtures = [points for points, _ in samples], list[Mixture]()
-        self._stretch: Stretch | None = None
+        self.stretches = 0  # in a sweep
         for subject, (points, heights) in enumerate(samples):
             self.points[:, subject, held[subject]] = points[rng.choice(len(points), CHAINS)]
             self._fit_site(subject, points, heights)
@@ -75,15 +75,14 @@ class Chains:
         accepted = self._move_subjects()
         self._move_population()
         self._move_together(np.tile(self._boldness, (CHAINS, 1)))
-        if self._stretch:
-            for _ in range(_STRETCHES):
-                self._move_by_stretch(self._stretch)
+        for _ in range(self.stretches):
+            self._move_by_stretch()
         return accepted
 
     def adapt(self, sweeps: int, thorough: bool = False) -> None:
         """Tune the steps over some sweeps, and then fit the sites to where the chains have been.
 
-        If `thorough`, the stretch and the mixtures that candidates come from are fitted there too.
+        So is the stretch. If `thorough`, later sweeps use it, and draw candidates from mixtures.
         """
         count, history = len(self._boldness), []
         for step in range(sweeps):
@@ -101,7 +100,8 @@ class Chains:
             self._fit_site(subject, points[:, subject, own], heights[:, subject])
         visited = (points[:, subject, own] for subject, own in enumerate(self.held))
         self._mixtures = list(map(self._mixture, visited, self._alone)) if thorough else []
-        self._stretch = Stretch(self.population, points) if thorough else None
+        self._stretch = Stretch(self.population, points)
+        self.stretches = _THOROUGH_STRETCHES * thorough
 
     def _state(self) -> np.ndarray:
         return np.hstack([self.spreads, self.centres])
@@ -196,9 +196,9 @@ class Chains:
         self._consider(Position(spreads, centres, points), heights, ratio)
         return np.exp(np.minimum(np.fmax(ratio, -np.inf), 0))
 
-    def _move_by_stretch(self, stretch: Stretch) -> None:
+    def _move_by_stretch(self) -> None:
         now = Position(self.spreads, self.centres, self.points)
-        proposed, log_jacobian = stretch.propose(now, self.rng)
+        proposed, log_jacobian = self._stretch.propose(now, self.rng)
         heights = self._heights(proposed.points)
         ratio = log_jacobian + self._log_prior(proposed) - self._log_prior(now)
         self._consider(proposed, heights, ratio + (heights - self.heights).sum(axis=1))
