@@ -28,6 +28,12 @@ def parameter(values: np.ndarray, cell: int, index: int, first: int) -> Lanes:
 
 
 @inline
+def at(matrix: np.ndarray, row: int, column: int) -> Lanes:
+    """An entry of an array (rows, columns, WIDTH)."""
+    return parameter(matrix, row, column, 0)
+
+
+@inline
 def keep(values: np.ndarray, cell: int, index: int, first: int, lanes: Lanes) -> None:
     """The reverse of `parameter`."""
     store(values, (cell * values.shape[1] + index) * values.shape[2] + first, lanes)

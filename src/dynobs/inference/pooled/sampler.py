@@ -82,7 +82,7 @@ class Chains:
     def adapt(self, sweeps: int, thorough: bool = False) -> None:
         """Tune the steps over some sweeps, and then fit the sites to where the chains have been.
 
-        So is the stretch. If `thorough`, later sweeps use it, and draw candidates from mixtures.
+        The stretch is fitted there too. If `thorough`, later sweeps use it, and fresh candidates.
         """
         count, history = len(self._boldness), []
         for step in range(sweeps):

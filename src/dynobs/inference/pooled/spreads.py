@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.blocks import at, keep
 from dynobs.numerics.compiling import implements, inline, kernel
 from dynobs.numerics.lanes import Lanes, maximum, minimum, spread, sqrt, store, where
 from dynobs.numerics.special import exp, log, log_add, logistic
@@ -58,18 +58,13 @@ class Sites(NamedTuple):
 
 
 @inline
-def _at(matrix: np.ndarray, row: int, column: int) -> Lanes:
-    return parameter(matrix, row, column, 0)
-
-
-@inline
 def _fill_root(layout: Layout, state: np.ndarray, root: np.ndarray) -> Lanes:
     """The Cholesky factor of the covariance between subjects. Returns the spreads' log prior."""
     density = spread(0.0)
     for row, family in enumerate(layout.family):
-        sd, explained = exp(_at(state, 0, row)), spread(0.0)
+        sd, explained = exp(at(state, 0, row)), spread(0.0)
         if family >= 0:
-            share = logistic(maximum(-MOST_LOGIT, minimum(MOST_LOGIT, _at(state, 0, family))))
+            share = logistic(maximum(-MOST_LOGIT, minimum(MOST_LOGIT, at(state, 0, family))))
             shared = layout.lowest[row] + (1.0 - layout.lowest[row]) * share
             for column in range(row):
                 if layout.family[column] == family:
@@ -77,9 +72,9 @@ def _fill_root(layout: Layout, state: np.ndarray, root: np.ndarray) -> Lanes:
                     keep(root, row, column, 0, sd * loading)
                     explained += loading * loading
         keep(root, row, row, 0, sd * sqrt(1.0 - explained))
-        density += _at(state, 0, row) - 0.5 * sd * sd
+        density += at(state, 0, row) - 0.5 * sd * sd
     for index in range(len(root), state.shape[1] - len(root)):
-        logit = _at(state, 0, index)
+        logit = at(state, 0, index)
         density += logit - 2.0 * log_add(logit, spread(0.0))
     return density
 
@@ -92,24 +87,24 @@ def _log_likelihood(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
 def _given_pools(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
     first, total = state.shape[1] - len(root), spread(0.0)
     for row in range(len(root)):
-        keep(known.scratch, 1, row, 0, 1.0 / _at(root, row, row))
-        centre = _at(state, 0, first + row)
-        total -= len(known.points) * log(_at(root, row, row)) + 0.5 * centre * centre
+        keep(known.scratch, 1, row, 0, 1.0 / at(root, row, row))
+        centre = at(state, 0, first + row)
+        total -= len(known.points) * log(at(root, row, row)) + 0.5 * centre * centre
     for subject in range(len(known.points)):
         points, top, mass = known.points[subject], spread(-1e300), spread(0.0)
         for candidate in range(len(points)):
-            height = _at(known.log_weights, subject, candidate)
+            height = at(known.log_weights, subject, candidate)
             for row in range(len(root)):
-                rest = _at(points, candidate, row) - _at(state, 0, first + row)
+                rest = at(points, candidate, row) - at(state, 0, first + row)
                 for column in range(row):
-                    rest -= _at(root, row, column) * _at(known.scratch, 0, column)
-                white = rest * _at(known.scratch, 1, row)
+                    rest -= at(root, row, column) * at(known.scratch, 0, column)
+                white = rest * at(known.scratch, 1, row)
                 keep(known.scratch, 0, row, 0, white)
                 height -= 0.5 * white * white
             keep(known.log_chances, subject, candidate, 0, height)
             top = maximum(top, height)
         for candidate in range(len(points)):
-            mass += exp(_at(known.log_chances, subject, candidate) - top)
+            mass += exp(at(known.log_chances, subject, candidate) - top)
         total += top + log(mass)
     return total
 
@@ -126,10 +121,10 @@ def _given_sites(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
         total -= _eliminate(form, size, known.subjects[subject])
         for row in range(size + 1):
             for column in range(row + 1):
-                summed = _at(pooled, row, column) + _at(form, size + row, size + column)
+                summed = at(pooled, row, column) + at(form, size + row, size + column)
                 keep(pooled, row, column, 0, summed)
     total -= _eliminate(pooled, size, known.population)
-    return total - 0.5 * _at(pooled, size, size)
+    return total - 0.5 * at(pooled, size, size)
 
 
 @inline
@@ -140,7 +135,7 @@ def _fill_form(root: np.ndarray, site: np.ndarray, form: np.ndarray) -> None:
         for column in range(size):
             total = spread(0.0)
             for k in range(column, size):
-                total += site[row, k] * _at(root, k, column)
+                total += site[row, k] * at(root, k, column)
             keep(form, size + row, column, 0, total)
         for column in range(row + 1):
             keep(form, size + row, size + column, 0, spread(site[row, column]))
@@ -148,7 +143,7 @@ def _fill_form(root: np.ndarray, site: np.ndarray, form: np.ndarray) -> None:
         for column in range(row + 1):
             total = spread(1.0 if row == column else 0.0)
             for k in range(row, size):
-                total += _at(root, k, row) * _at(form, size + k, column)
+                total += at(root, k, row) * at(form, size + k, column)
             keep(form, row, column, 0, total)
 
 
@@ -160,15 +155,13 @@ def _eliminate(form: np.ndarray, size: int, factor: np.ndarray) -> Lanes:
     """
     volume = spread(0.0)
     for column in range(size):
-        per_pivot = 1.0 / sqrt(_at(form, column, column))
+        per_pivot = 1.0 / sqrt(at(form, column, column))
         volume -= log(per_pivot)
         for row in range(column, len(form)):
-            entry = _at(form, row, column) * per_pivot
+            entry = at(form, row, column) * per_pivot
             keep(factor, row, column, 0, entry)
             for other in range(column + 1, row + 1):
-                keep(
-                    form, row, other, 0, _at(form, row, other) - entry * _at(factor, other, column)
-                )
+                keep(form, row, other, 0, at(form, row, other) - entry * at(factor, other, column))
     return volume
 
 
@@ -191,12 +184,12 @@ def walk(
     for step in range(-1, len(order) + 1):  # one loop, so that the algebra is compiled once
         moving = 0 <= step < len(order)
         index = order[step] if moving else 0
-        held = _at(state, 0, index)
-        tried = held + _at(steps, 0, step) if moving else held
+        held = at(state, 0, index)
+        tried = held + at(steps, 0, step) if moving else held
         keep(state, 0, index, 0, tried)
         found = _fill_root(layout, state, root) + _log_likelihood(known, root, state)
         if moving:
-            taken = found - height > _at(bars, 0, step)
+            taken = found - height > at(bars, 0, step)
             keep(state, 0, index, 0, where(taken, tried, held))
             found = where(taken, found, height)
         height = found

@@ -62,10 +62,10 @@ def derivatives(
     """The log-likelihood and its derivatives, with a free weight of context at each lag.
 
     The log odds of pattern u are design[u]·β + offset[u] + context[u]·d[steps[u]], where `point`
-    (p + lags, WIDTH) holds β and then d, and `counts` (patterns, 2, WIDTH) the
-    responses 0 and 1. Returns sums (p + lags + 1, p + 2, WIDTH). Row i has the
-    information between coordinate i and β (the lower triangle, for i < p), then its information
-    with itself (for i ≥ p), then its gradient. The last row starts with the log-likelihood.
+    (p + lags, WIDTH) holds β and then d, and `counts` (patterns, 2, WIDTH) the responses 0 and 1.
+    Returns sums (p + lags + 1, p + 2, WIDTH). Row i has the information between coordinate i and β
+    (the lower triangle, for i < p), then its information with itself (for i ≥ p), then its
+    gradient. The last row starts with the log-likelihood.
     """
     n_patterns, p = design.shape
     sums, height = np.zeros((len(point) + 1, p + 2, WIDTH)), spread(0.0)

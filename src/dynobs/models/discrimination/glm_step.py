@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.blocks import at, keep
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import Lanes, load, maximum, minimum, spread, sqrt, store, where
 from dynobs.numerics.special import exp
@@ -34,11 +34,6 @@ class _Quadratic(NamedTuple):
 
 
 @inline
-def _at(matrix: np.ndarray, row: int, column: int) -> Lanes:
-    return parameter(matrix, row, column, 0)
-
-
-@inline
 def lag_weight(point: np.ndarray, lag: float) -> Lanes:
     """w·`rise`(γ, lag), for a point (β, w, γ; WIDTH)."""
     last = (len(point) - 1) * WIDTH
@@ -54,11 +49,11 @@ def _rise(gamma: Lanes, lag: float) -> Lanes:
 def _factorise(sums: np.ndarray, reach: Lanes, factor: np.ndarray) -> None:
     p, last = factor.shape[1], len(factor) - 1
     for column in range(p):
-        least, per_pivot = _RIDGE * _at(sums, column, column) + 1e-100, spread(0.0)
+        least, per_pivot = _RIDGE * at(sums, column, column) + 1e-100, spread(0.0)
         for row in range(column, last + 1):
-            rest = _at(sums, row, column) if row < last else reach * _at(sums, column, p + 1)
+            rest = at(sums, row, column) if row < last else reach * at(sums, column, p + 1)
             for k in range(column):
-                rest -= _at(factor, row, k) * _at(factor, column, k)
+                rest -= at(factor, row, k) * at(factor, column, k)
             if row == column:
                 rest = maximum(rest, 0.0) + least
                 per_pivot = 1.0 / sqrt(rest)
@@ -70,7 +65,7 @@ def _mix(form: _Quadratic, step: int, weight: Lanes) -> None:
     """Add one lag's part to `mixed`, which the first lag starts afresh."""
     for k in range(len(form.mixed)):
         before = load(form.mixed, k * WIDTH) if step else spread(0.0)
-        store(form.mixed, k * WIDTH, before + weight * _at(form.factor, len(form.mixed) + step, k))
+        store(form.mixed, k * WIDTH, before + weight * at(form.factor, len(form.mixed) + step, k))
 
 
 @inline
@@ -87,13 +82,13 @@ def _fill_lags(form: _Quadratic, sums: np.ndarray, point: np.ndarray, reach: Lan
     p, last = len(form.mixed), len(form.factor) - 1
     for step, lag in enumerate(form.lags):
         keep(form.by_lag, step, 2, 0, lag_weight(point, lag))
-        _mix(form, step, _at(form.by_lag, step, 2))
+        _mix(form, step, at(form.by_lag, step, 2))
     for step in range(len(form.lags)):
-        own, slope = _at(sums, p + step, p), reach * _at(sums, p + step, p + 1)
-        curve = own * _at(form.by_lag, step, 2)
+        own, slope = at(sums, p + step, p), reach * at(sums, p + step, p + 1)
+        curve = own * at(form.by_lag, step, 2)
         for k in range(p):
-            slope -= _at(form.factor, p + step, k) * _at(form.factor, last, k)
-            curve -= _at(form.factor, p + step, k) * load(form.mixed, k * WIDTH)
+            slope -= at(form.factor, p + step, k) * at(form.factor, last, k)
+            curve -= at(form.factor, p + step, k) * load(form.mixed, k * WIDTH)
         keep(form.by_lag, step, 0, 0, own)
         keep(form.by_lag, step, 1, 0, slope)
         keep(form.by_lag, step, 3, 0, slope + curve)
@@ -105,8 +100,8 @@ def _profile(form: _Quadratic, log_gamma: Lanes) -> tuple[Lanes, Lanes]:
     gamma, pull, own = exp(log_gamma), spread(0.0), spread(0.0)
     for step, lag in enumerate(form.lags):
         shape = _rise(gamma, lag)
-        pull += _at(form.by_lag, step, 3) * shape
-        own += _at(form.by_lag, step, 0) * shape * shape
+        pull += at(form.by_lag, step, 3) * shape
+        own += at(form.by_lag, step, 0) * shape * shape
         _mix(form, step, shape)
     weight = pull / maximum(own * (1 + _RIDGE) - _mixed_square(form), _RIDGE * own + 1e-100)
     return weight, weight * pull
@@ -141,8 +136,8 @@ def _move_lags(form: _Quadratic, limits: np.ndarray, trial: np.ndarray) -> Lanes
     gamma = where(log_gamma > math.log(limits[0]), exp(log_gamma), spread(limits[0]))
     store(trial, (p + 1) * WIDTH, where(log_gamma < math.log(limits[1]), gamma, spread(limits[1])))
     for step, lag in enumerate(form.lags):
-        change = lag_weight(trial, lag) - _at(form.by_lag, step, 2)
-        gain += change * (2.0 * _at(form.by_lag, step, 1) - _at(form.by_lag, step, 0) * change)
+        change = lag_weight(trial, lag) - at(form.by_lag, step, 2)
+        gain += change * (2.0 * at(form.by_lag, step, 1) - at(form.by_lag, step, 0) * change)
         _mix(form, step, change)
     return gain + _mixed_square(form)
 
@@ -152,12 +147,12 @@ def _move_weights(form: _Quadratic, trial: np.ndarray) -> Lanes:
     """Add β's step to `trial`, given the lags' change. Returns twice the gain without that."""
     p, last, gain = len(form.mixed), len(form.factor) - 1, spread(0.0)
     for row in range(p - 1, -1, -1):
-        pull = _at(form.factor, last, row)
+        pull = at(form.factor, last, row)
         gain += pull * pull
         rest = pull - load(form.mixed, row * WIDTH)
         for k in range(row + 1, p):
-            rest -= _at(form.factor, k, row) * load(form.mixed, k * WIDTH)
-        store(form.mixed, row * WIDTH, rest / _at(form.factor, row, row))
+            rest -= at(form.factor, k, row) * load(form.mixed, k * WIDTH)
+        store(form.mixed, row * WIDTH, rest / at(form.factor, row, row))
         store(trial, row * WIDTH, load(trial, row * WIDTH) + load(form.mixed, row * WIDTH))
     return gain
 
