@@ -24,7 +24,7 @@ class Usage(NamedTuple):
     printed: str
 
 
-def python(*arguments, most_seconds: int = 120, **environment) -> Usage:
+def python(*arguments, most_seconds: int = 600, **environment) -> Usage:
     """Run Python afresh. Status 1 (a subject who could not be fitted) still counts as a run."""
     call = [sys.executable, "-c", _WATCHER, *map(str, [most_seconds, sys.executable, *arguments])]
     done = subprocess.run(call, capture_output=True, text=True, env=os.environ | environment)

@@ -4,9 +4,9 @@ Each job runs in a process of its own, on all cores. A command's time is that of
 with reading, the report and saving.
 """
 
+import re
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 from benchmarks.inputs import simulated
@@ -36,6 +36,7 @@ REAL = [
     ("ibl2021.csv", "dynamic-glm", ("ml", "mcmc", "bootstrap")),
     ("ibl2021.csv", "ideal-observer", ("ml", "mcmc")),
 ]
+LONG = re.compile(r"(over )?\d{3} s")  # such a job is not run a second time, as a command
 Case = tuple[str, str, tuple[int, int] | Path]  # a model, a job, and a size or a file
 
 
@@ -57,7 +58,7 @@ def run(parts: list[str], models: list[str] | None, real: Path | None) -> None:
                 print_row(name, job, *_measured(name, job, source, Path(folder)))
     for paper in ("beierholm2020", "charlton2023") if "papers" in parts else ():
         with tempfile.TemporaryDirectory() as folder:
-            whole = _cells(partial(command, most_seconds=900), "reproduce", paper, "--out", folder)
+            whole = _cells(command, "reproduce", paper, "--out", folder)
             print_row("", "reproduce", paper, "", "", *whole)
 
 
@@ -70,7 +71,7 @@ def _measured(name: str, job: str, source: tuple[int, int] | Path, home: Path) -
     library = _cells(_call_alone, job, name, path)
     words = [{"FILE": path, "MODEL": name}.get(word, word) for word in JOBS[job].command.split()]
     flags = HEADING_FLAGS if path.name == HEADINGS else []
-    if not words or library[0].startswith("over"):
+    if not words or LONG.fullmatch(library[0]):
         return [described, *library, "", ""]
     return [described, *library, *_cells(command, *words, *flags, "--out", home / "out.csv")]
 
