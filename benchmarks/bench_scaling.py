@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from functools import partial
 
+import dask
 from distributed import Client
 
 import dynobs
@@ -22,6 +23,7 @@ MANY = [
     ("sdt", "mcmc", 100),
 ]
 QUICK_FITS = ("exponential-learner", "dynamic-glm", "sdt")
+NO_TRIMMING = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
 
 
 def cost(job):
@@ -56,7 +58,7 @@ def run(quick: bool) -> Iterator[Result]:
 def on_processes() -> Iterator[Result]:
     """The quick fits again, on two Dask workers that have already started."""
     quiet = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with Client(n_workers=2, threads_per_worker=1, **quiet) as client:
+    with dask.config.set(NO_TRIMMING), Client(n_workers=2, threads_per_worker=1, **quiet) as client:
         for name, method, count in MANY:
             if name in QUICK_FITS:
                 job = partial(fitting, name, count, TRIALS, method=method)
