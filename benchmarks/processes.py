@@ -5,6 +5,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+_MOST_SECONDS = 600
 # A child inherits its parent's peak memory, so a small process stands between us and the job.
 _WATCHER = """
 import resource, subprocess, sys, time
@@ -24,12 +25,12 @@ class Usage(NamedTuple):
     printed: str
 
 
-def python(*arguments, most_seconds: int = 600, **environment) -> Usage:
+def python(*arguments, **environment) -> Usage:
     """Run Python afresh. Status 1 (a subject who could not be fitted) still counts as a run."""
-    call = [sys.executable, "-c", _WATCHER, *map(str, [most_seconds, sys.executable, *arguments])]
+    call = [sys.executable, "-c", _WATCHER, *map(str, [_MOST_SECONDS, sys.executable, *arguments])]
     done = subprocess.run(call, capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
-        raise FailedError(f"over {most_seconds} s")
+        raise FailedError(f"over {_MOST_SECONDS} s")
     printed, _, last = done.stdout.rstrip().rpartition("\n")
     status, seconds, peak = last.split()
     if status not in ("0", "1") or "Traceback" in done.stderr:

@@ -107,8 +107,9 @@ def _draw(groups: Mapping[str, Group], settings: Settings, report: Any) -> _Draw
                 return drawn
             if thorough or steps * (shortfall - 1) < _PATIENCE * kept:
                 wanted = min(most, math.ceil(steps * np.clip(shortfall, 1.2, 2)))
-            for group in groups.values() if shortfall > _WORTH_A_STRETCH else ():
-                group.chains.stretches = max(1, group.chains.stretches)
+            if not thorough and shortfall > _WORTH_A_STRETCH:
+                for group in groups.values():
+                    group.chains.stretches = 1
     raise AssertionError("the last attempt runs to the end")
 
 

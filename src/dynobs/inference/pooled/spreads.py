@@ -181,7 +181,8 @@ def walk(
     """
     size = len(layout.family)
     root, height = np.zeros((size, size, WIDTH)), spread(0.0)
-    for step in range(-1, len(order) + 1):  # one loop, so that the algebra is compiled once
+    # One loop, so that the algebra is compiled once. After any steps, a last pass refills the room.
+    for step in range(-1, len(order) + (len(order) > 0)):
         moving = 0 <= step < len(order)
         index = order[step] if moving else 0
         held = at(state, 0, index)

@@ -19,6 +19,7 @@ from dynobs.numerics.special import exp
 _GRID = 33  # values of γ, evenly spaced in the logarithm
 _WIDTHS = (0.5, 0.15, 0.02, 0.001)  # of the parabolas that refine it, in grid steps
 _RIDGE = 1e-12  # shortens steps along flat directions, and moves no maximum
+_OWN, _SLOPE, _CURRENT, _TARGET = range(4)
 
 
 class _Quadratic(NamedTuple):
@@ -81,17 +82,17 @@ def _fill_lags(form: _Quadratic, sums: np.ndarray, point: np.ndarray, reach: Lan
     """The slope is the gradient at the current weights, and the target that at weights of 0."""
     p, last = len(form.mixed), len(form.factor) - 1
     for step, lag in enumerate(form.lags):
-        keep(form.by_lag, step, 2, 0, lag_weight(point, lag))
-        _mix(form, step, at(form.by_lag, step, 2))
+        keep(form.by_lag, step, _CURRENT, 0, lag_weight(point, lag))
+        _mix(form, step, at(form.by_lag, step, _CURRENT))
     for step in range(len(form.lags)):
         own, slope = at(sums, p + step, p), reach * at(sums, p + step, p + 1)
-        curve = own * at(form.by_lag, step, 2)
+        curve = own * at(form.by_lag, step, _CURRENT)
         for k in range(p):
             slope -= at(form.factor, p + step, k) * at(form.factor, last, k)
             curve -= at(form.factor, p + step, k) * load(form.mixed, k * WIDTH)
-        keep(form.by_lag, step, 0, 0, own)
-        keep(form.by_lag, step, 1, 0, slope)
-        keep(form.by_lag, step, 3, 0, slope + curve)
+        keep(form.by_lag, step, _OWN, 0, own)
+        keep(form.by_lag, step, _SLOPE, 0, slope)
+        keep(form.by_lag, step, _TARGET, 0, slope + curve)
 
 
 @inline
@@ -100,8 +101,8 @@ def _profile(form: _Quadratic, log_gamma: Lanes) -> tuple[Lanes, Lanes]:
     gamma, pull, own = exp(log_gamma), spread(0.0), spread(0.0)
     for step, lag in enumerate(form.lags):
         shape = _rise(gamma, lag)
-        pull += at(form.by_lag, step, 3) * shape
-        own += at(form.by_lag, step, 0) * shape * shape
+        pull += at(form.by_lag, step, _TARGET) * shape
+        own += at(form.by_lag, step, _OWN) * shape * shape
         _mix(form, step, shape)
     weight = pull / maximum(own * (1 + _RIDGE) - _mixed_square(form), _RIDGE * own + 1e-100)
     return weight, weight * pull
@@ -136,8 +137,9 @@ def _move_lags(form: _Quadratic, limits: np.ndarray, trial: np.ndarray) -> Lanes
     gamma = where(log_gamma > math.log(limits[0]), exp(log_gamma), spread(limits[0]))
     store(trial, (p + 1) * WIDTH, where(log_gamma < math.log(limits[1]), gamma, spread(limits[1])))
     for step, lag in enumerate(form.lags):
-        change = lag_weight(trial, lag) - at(form.by_lag, step, 2)
-        gain += change * (2.0 * at(form.by_lag, step, 1) - at(form.by_lag, step, 0) * change)
+        change = lag_weight(trial, lag) - at(form.by_lag, step, _CURRENT)
+        own, slope = at(form.by_lag, step, _OWN), at(form.by_lag, step, _SLOPE)
+        gain += change * (2.0 * slope - own * change)
         _mix(form, step, change)
     return gain + _mixed_square(form)
 
