@@ -15,7 +15,7 @@ def simulated(name: str, subjects: int, trials: int, seed: int = 2027) -> pd.Dat
     if name == "causal-inference":
         level = np.digitize(table["visual_sd_nominal"], [5, 12])
         table = table.assign(visual=table["visual_nominal"], visual_level=level)
-    params = model.settled(table).completed(table, {})
+    params = model.with_data_defaults(table).completed(table, {})
     params |= {key: 0.02 for key in params if key.startswith("lapse")}
     # The examples' high contrast is so easy that 200 trials often have no maximum likelihood.
     params |= {key: params[key.replace("high", "low")] for key in params if "[high]" in key}

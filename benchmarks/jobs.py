@@ -34,7 +34,7 @@ def _fitting(flags: str, **settings: object) -> Job:
 
 
 def _simulate(model: Model, trials: pd.DataFrame) -> object:
-    return model.simulate(trials, model.settled(trials).completed(trials, {}), seed=1)
+    return model.simulate(trials, model.with_data_defaults(trials).completed(trials, {}), seed=1)
 
 
 def _loo(model: Model, trials: pd.DataFrame) -> object:

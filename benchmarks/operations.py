@@ -28,7 +28,7 @@ def likelihoods() -> Iterator[tuple[str, partial, int]]:
         cases[name][1]["stimulus"] += rng.normal(0, 0.1, 1676)
     cases["causal-inference, continuous"] = MODEL, reported(1, distinct=True)
     for name, (model, trials) in cases.items():
-        model = model.settled(trials)
+        model = model.with_data_defaults(trials)
         likelihood = model.likelihood(trials)
         given = TRUTH | {"sigma_motor": 2} if "continuous" in name else {}
         values = likelihood.space.vector(model.completed(trials, given))

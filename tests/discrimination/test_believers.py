@@ -111,7 +111,7 @@ def test_cue_noise_weakens_the_simulated_bias():
 
 def test_the_table_supplies_the_distributions():
     trials = dynobs.design("context-test", subjects=2, trials=20_000, cue_validity=0.8, seed=2)
-    options = dynobs.model("ideal-observer").settled(trials).options
+    options = dynobs.model("ideal-observer").with_data_defaults(trials).options
     assert options["learn_from"] == "cue" and options["contexts"] == ["-1", "0", "1"]
     np.testing.assert_allclose(options["stimulus_probabilities"], RAMPS, atol=0.012)
 
@@ -156,7 +156,7 @@ def test_the_distribution_learner_follows_its_recursion():
 )
 def test_batches_cells_and_the_simulator_agree_with_the_likelihood(name):
     trials = dynobs.design("context-training", trials=6000, sessions=2, seed=6)
-    plain = dynobs.model(name).settled(trials)
+    plain = dynobs.model(name).with_data_defaults(trials)
     trials = plain.simulate(trials, plain.example(trials), seed=6)
     chance = plain.predict(trials, plain.example(trials))[1]
     for regressor in (np.sign(trials["stimulus"]), trials["context"]):

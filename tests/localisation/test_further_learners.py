@@ -67,7 +67,7 @@ def test_likelihoods_are_finite_and_alike_in_any_batch_over_the_whole_range(name
     model = dynobs.model(name)
     design = dynobs.design("jumps", trials=60, seed=2).assign(session=np.arange(60) // 40)
     trials = model.simulate(design, model.example(design), seed=2)
-    likelihood = model.settled(trials).likelihood(trials)
+    likelihood = model.with_data_defaults(trials).likelihood(trials)
     space, rng = likelihood.space, np.random.default_rng(0)
     usual = space.quantiles(rng.random((40, len(space.names))))
     ends = np.where(rng.random(usual.shape) < 0.5, space.lower, space.upper)

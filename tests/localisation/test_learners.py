@@ -90,7 +90,7 @@ def test_continuous_densities_match_the_literal_equations(name, params, strategy
 def test_the_simulator_agrees_with_predict(name, params, options):
     repeats = 4000
     trials = pd.concat([four_rows()] * repeats).assign(session=np.repeat(range(repeats), 4))
-    model = dynobs.model(name, **options).settled(four_rows())
+    model = dynobs.model(name, **options).with_data_defaults(four_rows())
     params = params | {"lapse": 0.1, "sigma_motor": 2}
     expected = model.predict(four_rows(), params)
     responses = model.simulate(trials, params, seed=1)["response"].to_numpy().reshape(-1, 4)

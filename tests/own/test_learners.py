@@ -110,7 +110,9 @@ def test_a_file_with_a_neighbouring_module_is_fitted_by_a_worker_that_has_neithe
         + "mine = dynobs.reliability_learner('mine', init, step, {'gamma': (0, 1)},\n"
         "    fixed={'lapse': 0.02})\n"
     )
-    model = dynobs.model(f"{tmp_path}/mine.py:mine", fixed={"p_common": 0.7}).settled(trials)
+    model = dynobs.model(f"{tmp_path}/mine.py:mine", fixed={"p_common": 0.7}).with_data_defaults(
+        trials
+    )
     assert model.options["fixed"] == {"lapse": 0.02, "p_common": 0.7}
     expected = dynobs.model("exponential-learner").log_likelihood(trials, LOCATING)
     assert model.log_likelihood(trials, LOCATING) == pytest.approx(expected)

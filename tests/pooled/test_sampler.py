@@ -18,8 +18,8 @@ class Stretching(Chains):
         if not self.stretches:
             super()._move_population()
 
-    def _move_together(self, boldness):
-        return np.ones(len(boldness)) if self.stretches else super()._move_together(boldness)
+    def _move_together(self, step_scale):
+        return np.ones(len(step_scale)) if self.stretches else super()._move_together(step_scale)
 
 
 def run(records, log_likelihood, held, thorough, sweeps=500, sampler=Chains):

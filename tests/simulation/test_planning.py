@@ -75,7 +75,7 @@ def test_the_expected_difference_is_the_least_divergence():
         return (special.rel_entr(p, q) + special.rel_entr(1 - p, 1 - q)).sum()
 
     least = optimize.minimize_scalar(divergence, bounds=(2, 9), method="bounded").fun
-    models = [model.settled(trials) for model in (SDT, UNBIASED)]
+    models = [model.with_data_defaults(trials) for model in (SDT, UNBIASED)]
     found = separation.expected_differences(models[0], models, answered, PARAMS["sdt"], 6)
     assert found == {"unbiased": pytest.approx(least, rel=1e-4)}
     nested = separation.expected_differences(models[1], models, answered, {"sigma": 4}, 6)
@@ -115,7 +115,7 @@ def test_a_model_that_uses_its_past_responses_is_not_scored_on_copies():
     trials = dynobs.design("context-test", 1, 200, seed=1)
     answered = SDT.simulate(trials, PARAMS["sdt"], seed=1)
     for name, exact in (("ideal-observer", True), ("dynamic-glm", False)):
-        models = [SDT, dynobs.model(name).settled(trials)]
+        models = [SDT, dynobs.model(name).with_data_defaults(trials)]
         found = separation.expected_differences(SDT, models, answered, PARAMS["sdt"], 1)
         assert (found is not None) == exact
 

@@ -86,7 +86,7 @@ def simulated(
     model: "Model", trials: "pd.DataFrame", params: dict[str, Any], seed: int
 ) -> "pd.DataFrame":
     """The trials with responses, marked as simulated so that a report can say so."""
-    settled = model.settled(trials)
+    settled = model.with_data_defaults(trials)
     values = settled.completed(trials, params)
     with console.progress():
         table = settled.simulate(trials, values, seed)

@@ -74,7 +74,7 @@ def _removals(
     """Batches of held-out counts (units, folds), and how many real folds each stands for."""
     n_units = len(likelihood.counts)
     if isinstance(folds, int):
-        units = likelihood.observer.units[likelihood.scored]
+        units = likelihood.units[likelihood.scored]
         fold, repeats = rng.permutation(len(units)) % folds, np.ones(folds)
     else:  # leaving out either of two trials of one unit is the same fit
         units, fold, repeats = np.arange(n_units), np.arange(n_units), likelihood.counts

@@ -87,12 +87,12 @@ def _run(
 
 def laplace(modes: Peaks) -> Mixture:
     """A component at each mode that holds some of the mass."""
-    bends, axes = np.linalg.eigh(modes.curvatures)
-    bends = np.maximum(np.abs(bends), 0.25)  # coordinates are scaled like the priors
-    log_mass = modes.values - 0.5 * np.log(bends).sum(axis=1)
+    eigenvalues, axes = np.linalg.eigh(modes.curvatures)
+    eigenvalues = np.maximum(np.abs(eigenvalues), 0.25)  # coordinates are scaled like the priors
+    log_mass = modes.values - 0.5 * np.log(eigenvalues).sum(axis=1)
     kept = log_mass > log_mass.max() - 12
     weights = np.maximum(np.exp(log_mass[kept] - log_mass.max()), 0.1)
-    scales = (axes / bends[:, None]) @ axes.transpose(0, 2, 1)
+    scales = (axes / eigenvalues[:, None]) @ axes.transpose(0, 2, 1)
     return Mixture(weights / weights.sum(), modes.points[kept], 1.2 * scales[kept])
 
 

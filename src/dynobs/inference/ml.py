@@ -50,7 +50,7 @@ class Search:
 
     def reweighted(self, start: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The maximum (n, free) for each column of counts (units, n)."""
-        found = self.likelihood.observer.maximise(self.likelihood.space, counts)
+        found = self.likelihood.maximise(counts)
         if found is not None:
             return found
 
@@ -74,8 +74,8 @@ class Search:
 
     def angle_sd(self, values: np.ndarray) -> np.ndarray:
         """Standard errors of the angles, from the curvature at a maximum."""
-        bends, axes = np.linalg.eigh(curvature_at(self, self.points(values)))
-        return np.sqrt(axes**2 @ (1 / np.maximum(bends, _LEAST_CURVATURE))) / self.stretch
+        eigenvalues, axes = np.linalg.eigh(curvature_at(self, self.points(values)))
+        return np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, _LEAST_CURVATURE))) / self.stretch
 
 
 def _own_sums(counts: np.ndarray, owner: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -87,7 +87,7 @@ def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
     """The highest peak found from a count of starts, or from given ones (n, free)."""
     space, settled = likelihood.space, True
     counts = likelihood.counts[:, None]
-    values = likelihood.observer.maximise(space, counts) if space.names else np.empty((1, 0))
+    values = likelihood.maximise(counts) if space.names else np.empty((1, 0))
     if values is None:
         search = Search(likelihood)
         peaks = search.from_starts(starts)

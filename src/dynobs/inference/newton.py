@@ -54,9 +54,11 @@ def distinct_peaks(surface: Surface, starts: np.ndarray, tolerance: float = 1e-7
 def curvature_at(surface: Surface, point: np.ndarray) -> np.ndarray:
     """Minus the Hessian. Mirrored stencils cancel each other's first-order errors."""
     objective, both, axes = _shared(surface), np.arange(2), np.eye(len(point))
-    bends, axes = np.linalg.eigh(_derivatives(objective, point[None], both[:1], axes[None])[2][0])
+    eigenvalues, axes = np.linalg.eigh(
+        _derivatives(objective, point[None], both[:1], axes[None])[2][0]
+    )
     # Longer steps along the flat axes keep their small curvature clear of rounding.
-    lengths = np.clip(30 / np.sqrt(np.abs(bends) + 1), 1, 10)
+    lengths = np.clip(30 / np.sqrt(np.abs(eigenvalues) + 1), 1, 10)
     stencils = np.array([axes, -axes]) * lengths
     local = _derivatives(objective, np.array([point, point]), both, stencils)[2].mean(axis=0)
     return (axes / lengths) @ local @ (axes / lengths).T
@@ -73,7 +75,7 @@ class _Climb:
         n, size = starts.shape
         self.objective, self.tolerance, self.needs_heights = objective, tolerance, needs_heights
         self.points, self.values, self.active = starts.copy(), np.empty(n), np.arange(n)
-        self.axes, self.bends = np.tile(np.eye(size), (n, 1, 1)), np.zeros((n, size))
+        self.axes, self.eigenvalues = np.tile(np.eye(size), (n, 1, 1)), np.zeros((n, size))
         self.radius, self.history = np.ones(n), list[np.ndarray]()
 
     def step(self) -> bool:
@@ -83,7 +85,7 @@ class _Climb:
             return False
         found = _derivatives(self.objective, self.points[active], active, self.axes[active])
         self.values[active] = found[0]
-        self.bends[active], turn = np.linalg.eigh(found[2])
+        self.eigenvalues[active], turn = np.linalg.eigh(found[2])
         self.axes[active] = self.axes[active] @ turn
         move, promise = self._move(np.einsum("npa,np->na", turn, found[1]))
         going = (promise > self.tolerance) & (self.radius[active] > 1e-6)
@@ -92,7 +94,7 @@ class _Climb:
             going &= (self.values - self.history[-1 - _PATIENCE])[active] > 1e3 * self.tolerance
         if not self.needs_heights:
             # Near a sharp peak a step squares the error, so the last one needs no check.
-            last = going & (promise < 1e3 * self.tolerance) & (self.bends[active, 0] > 1)
+            last = going & (promise < 1e3 * self.tolerance) & (self.eigenvalues[active, 0] > 1)
             self.points[active[last]] += move[last]
             going &= ~last
         self.active = active[going]
@@ -102,18 +104,18 @@ class _Climb:
 
     def peaks(self, which: np.ndarray) -> Peaks:
         axes = self.axes[which]
-        curvatures = (axes * self.bends[which, None]) @ axes.transpose(0, 2, 1)
+        curvatures = (axes * self.eigenvalues[which, None]) @ axes.transpose(0, 2, 1)
         return Peaks(
             self.points[which], self.values[which], curvatures, ~np.isin(which, self.active)
         )
 
     def _move(self, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best move within the radius along each principal axis, and the gain it promises."""
-        bends, radius = self.bends[self.active], self.radius[self.active, None]
-        lengths = np.minimum(np.abs(slopes) / np.maximum(np.abs(bends), 1e-200), radius)
+        eigenvalues, radius = self.eigenvalues[self.active], self.radius[self.active, None]
+        lengths = np.minimum(np.abs(slopes) / np.maximum(np.abs(eigenvalues), 1e-200), radius)
         # On a saddle, such as a limit that is no maximum, there is no slope to follow.
-        lengths = np.where(bends < -1e-2, np.maximum(lengths, 0.1 * radius), lengths)
-        promise = (np.abs(slopes) * lengths - 0.5 * bends * lengths**2).sum(axis=1)
+        lengths = np.where(eigenvalues < -1e-2, np.maximum(lengths, 0.1 * radius), lengths)
+        promise = (np.abs(slopes) * lengths - 0.5 * eigenvalues * lengths**2).sum(axis=1)
         return np.einsum(
             "npa,na->np", self.axes[self.active], np.copysign(lengths, slopes)
         ), promise

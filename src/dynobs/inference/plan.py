@@ -59,7 +59,11 @@ class Plan:
     ) -> None:
         model = built_in(model) if isinstance(model, str) else model
         require(trials, [*model.columns, "response"], model.name)
-        self.model, self.trials, self.settings = model.settled(trials), trials.copy(), settings
+        self.model, self.trials, self.settings = (
+            model.with_data_defaults(trials),
+            trials.copy(),
+            settings,
+        )
         if not trials["response"].count():
             raise InputError(
                 "The column 'response' is empty, so there are no responses to fit. If they are "

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.blocks import parameter, store_at
 from dynobs.numerics.compiling import kernel
-from dynobs.numerics.lanes import load, maximum, spread, store, total
+from dynobs.numerics.lanes import broadcast, load, maximum, store, total
 from dynobs.numerics.special import exp, log
 
 _NEGLIGIBLE = -100.0  # the log of a share; smaller ones would lead to slow subnormal numbers
@@ -22,12 +22,12 @@ def log_parts(
     (count, size), n = means.shape, columns.shape[2]
     parts, apart = np.empty((count + 1, n)), np.empty((size, WIDTH))
     for first in range(0, n, WIDTH):
-        peak, mass = spread(-1e300), spread(0.0)
+        peak, mass = broadcast(-1e300), broadcast(0.0)
         for k in range(count):
-            distance = spread(0.0)
+            distance = broadcast(0.0)
             for i in range(size):
                 store(apart, i * WIDTH, parameter(columns, i, 0, first) - means[k, i])
-                white = spread(0.0)
+                white = broadcast(0.0)
                 for j in range(i + 1):
                     white += whiteners[k, i, j] * load(apart, j * WIDTH)
                 distance += white * white
@@ -60,7 +60,7 @@ def weighted_moments(
             for i in range(size + 1):
                 weighted = share * load(apart, i * WIDTH)
                 for j in range(i + 1):
-                    keep(
+                    store_at(
                         sums, i, j, 0, parameter(sums, i, j, 0) + weighted * load(apart, j * WIDTH)
                     )
         for i in range(size + 1):

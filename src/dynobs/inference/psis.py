@@ -10,7 +10,7 @@ import numpy as np
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import padded, parameter
 from dynobs.numerics.compiling import kernel
-from dynobs.numerics.lanes import spread, store
+from dynobs.numerics.lanes import broadcast, store
 from dynobs.numerics.special import log
 
 
@@ -64,7 +64,7 @@ def _mean_logs(grid: np.ndarray, excess: np.ndarray) -> np.ndarray:
     result = np.empty((len(grid), grid.shape[2]))
     for unit in range(len(grid)):
         for first in range(0, grid.shape[2], WIDTH):
-            theta, summed = parameter(grid, unit, 0, first), spread(0.0)
+            theta, summed = parameter(grid, unit, 0, first), broadcast(0.0)
             for value in excess[unit]:
                 summed += log(1.0 - theta * value)
             store(result, unit * grid.shape[2] + first, summed * (1 / excess.shape[1]))

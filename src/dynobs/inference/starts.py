@@ -37,7 +37,7 @@ def explore(landscape: Landscape, n_starts: int) -> Peaks:
 
     peaks = distinct_peaks(landscape, starts(n_starts), _ROUGH)
     more = _near_edges(landscape, peaks)
-    if likelihood.observer.rugged or np.ptp(peaks.values) > 0.1:
+    if likelihood.rugged or np.ptp(peaks.values) > 0.1:
         more = np.vstack([more, starts(5 * n_starts)])
     return (
         distinct_peaks(landscape, np.vstack([peaks.points, more]), _ROUGH) if len(more) else peaks

@@ -30,11 +30,11 @@ def fit_subject(task: Task) -> SubjectFit:
 
 
 def _by_ml(task: Task, likelihood: Likelihood) -> SubjectFit:
-    space, counts = likelihood.space, likelihood.counts
-    doubts = likelihood.observer.objections(space, counts)
+    space = likelihood.space
+    doubts = likelihood.check_data()
     maximum = maximise(likelihood, task.settings.starts)
     values, search = maximum.values, Search(likelihood)
-    doubts += likelihood.observer.check_maximum(space, counts, values)
+    doubts += likelihood.check_maximum(values)
     if not maximum.settled:
         doubts.append("The search for the maximum did not settle.")
     idle = without_effect(likelihood, values)
@@ -62,7 +62,7 @@ def _replicates(task: Task, likelihood: Likelihood, values: np.ndarray) -> np.nd
         return None
     if (task.settings.resample or task.model.resample) == "trials" or not values.size:
         return resample_trials(likelihood, values, n, rng)[None]
-    return resample_model(task.model, task.trials, likelihood, values, n, rng)[None]
+    return resample_model(likelihood, values, n, rng)[None]
 
 
 def _limit_notes(
@@ -88,7 +88,7 @@ def _limit_notes(
 
 def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:
     space, settings = likelihood.space, task.settings
-    notes = [Note(doubt) for doubt in likelihood.observer.objections(space, likelihood.counts)]
+    notes = [Note(doubt) for doubt in likelihood.check_data()]
     if not space.names:
         found = Sample(np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0))), 0)
         return from_sample(task, likelihood, found, maximise(likelihood, np.empty((1, 0))), notes)

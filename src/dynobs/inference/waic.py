@@ -9,7 +9,7 @@ from dynobs.models import Likelihood
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import padded, parameter
 from dynobs.numerics.compiling import kernel
-from dynobs.numerics.lanes import load, spread, total
+from dynobs.numerics.lanes import broadcast, load, total
 from dynobs.numerics.special import exp
 
 _MOST_HELD = 1 << 21  # pointwise values, unless that would leave threads without a block each
@@ -110,7 +110,7 @@ def _sum_moments(terms: np.ndarray, weights: np.ndarray, centre: np.ndarray) -> 
     """
     sums = np.empty((3, len(centre)))
     for unit in range(len(centre)):
-        mass = linear = square = spread(0.0)
+        mass = linear = square = broadcast(0.0)
         for first in range(0, len(weights), WIDTH):
             apart, weight = parameter(terms, unit, 0, first) - centre[unit], load(weights, first)
             mass, linear = mass + weight * exp(apart), linear + weight * apart

@@ -4,6 +4,7 @@ import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -64,7 +65,7 @@ class Model(ABC):
     def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> Observer:
         """Check one subject's rows, which are in order and may lack `response`."""
 
-    def informed(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
+    def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         """The rows that a parameter acts on, for parameters that do not act on all."""
         return {}
 
@@ -111,7 +112,7 @@ class Model(ABC):
         Model.__init__(changed, **(self.options | changes))
         return changed
 
-    def settled(self, trials: pd.DataFrame) -> Self:
+    def with_data_defaults(self, trials: pd.DataFrame) -> Self:
         """The model with the options that this table settles."""
         require(trials, self.columns, self.name)
         found = self.options_from(trials)
@@ -122,13 +123,24 @@ class Model(ABC):
 
     def space(self, trials: pd.DataFrame) -> Space:
         """The free parameters of a table."""
-        return Space(self.declare(trials), self.constraints, trials, self.informed(trials))
+        return Space(self.declare(trials), self.constraints, trials, self.active_rows(trials))
 
     def likelihood(self, trials: pd.DataFrame, weights: np.ndarray | None = None) -> Likelihood:
         """The likelihood of one subject's rows, in order, under a model that is `settled`."""
         space = self.space(trials)
         observer = self.prepare(trials, space.cells)
-        return Likelihood(space, observer, np.ones(len(trials)) if weights is None else weights)
+        weights = np.ones(len(trials)) if weights is None else weights
+        again = partial(self._with_responses, trials, space.cells)
+        return Likelihood(space, observer, weights, with_responses=again)
+
+    def _with_responses(self, trials: pd.DataFrame, cells: np.ndarray, new: np.ndarray) -> Observer:
+        return self.prepare(trials.assign(response=new), cells)
+
+    def used_columns(self, trials: pd.DataFrame) -> list[str]:
+        """The table's columns that this model's numbers depend on."""
+        varied = [column for columns in self.constraints.vary.values() for column in columns]
+        used = {"subject", "session", "trial", "response", *self.columns, *self.optional_columns}
+        return [column for column in trials.columns if column in used or column in varied]
 
     def check_levels(self, trials: pd.DataFrame, names: Iterable[str] = ()) -> None:
         """Refuse a level, in the constraints or in `names`, that no subject has."""
@@ -178,7 +190,7 @@ class Model(ABC):
         self, trials: pd.DataFrame, params: Params, blank: bool = False
     ) -> Iterator[tuple[Hashable, np.ndarray, Likelihood, np.ndarray]]:
         """With `blank`, the responses settle the options and are then left out."""
-        model = self.settled(trials)
+        model = self.with_data_defaults(trials)
         trials = trials.drop(columns="response", errors="ignore") if blank else trials
         subjects = model.subject_rows(trials)
         values = _by_subject(params, subjects)

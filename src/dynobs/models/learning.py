@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, padded
+from dynobs.numerics.blocks import padded, store_at
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import LANES_TYPE
 from dynobs.parameters import Theta
@@ -93,7 +93,7 @@ def _keep_number(beliefs: np.ndarray, row: int, part: int, index: int, belief: f
 def _loop(init: Any, step: Any, init_plan: str, step_plan: str) -> Callable[..., np.ndarray]:
     allow_in_loops(init)
     allow_in_loops(step)
-    stride, note = (WIDTH, keep) if _is_built_in(step) else (1, _keep_number)
+    stride, note = (WIDTH, store_at) if _is_built_in(step) else (1, _keep_number)
 
     def loop(table: Any, starts: Any, cells: Any, values: Any, n_sets: int) -> np.ndarray:
         beliefs = np.empty((len(table), 1, values.shape[2]))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -43,7 +43,7 @@ class Observer(ABC):
     def beliefs(self, theta: Theta) -> dict[str, np.ndarray]:
         """The hidden states by name, each with a value a row."""
 
-    def objections(self, space: Space, counts: np.ndarray) -> list[str]:
+    def check_data(self, space: Space, counts: np.ndarray) -> list[str]:
         """Reasons to doubt a fit to the units with these counts. Raise where none can be made."""
         return []
 
@@ -99,6 +99,44 @@ class Likelihood:
     observer: Observer
     weights: np.ndarray
     threads: Executor | None = None  # to share large batches
+    with_responses: Callable[[np.ndarray], Observer] | None = None
+
+    @property
+    def units(self) -> np.ndarray:
+        return self.observer.units
+
+    @property
+    def rugged(self) -> bool:
+        return self.observer.rugged
+
+    def check_data(self) -> list[str]:
+        return self.observer.check_data(self.space, self.counts)
+
+    def check_maximum(self, values: np.ndarray) -> list[str]:
+        return self.observer.check_maximum(self.space, self.counts, values)
+
+    def maximise(self, counts: np.ndarray) -> np.ndarray | None:
+        return self.observer.maximise(self.space, counts)
+
+    def refit_simulated(
+        self, values: np.ndarray, n: int, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        return self.observer.refit_simulated(self.space, values, self.weights, n, rng)
+
+    def simulated(self, values: np.ndarray, rng: np.random.Generator) -> "Likelihood":
+        """The likelihood of new responses, simulated at `values`, with the same trials missed."""
+        assert self.with_responses is not None
+        response = self.observer.simulate(self.space.expand(values[None]), rng)
+        observer = self.with_responses(np.where(self.units >= 0, response, np.nan))
+        return replace(self, observer=observer)
+
+    def gradient(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        """The total and its gradient, for one set of free values."""
+        steps = np.diag(1e-6 * np.maximum(np.abs(values), 1e-2))
+        up = np.minimum(values + steps, self.space.upper)
+        down = np.maximum(values - steps, self.space.lower)
+        totals = self.total(np.vstack([values, up, down]))
+        return totals[0], np.subtract(*totals[1:].reshape(2, -1)) / np.diag(up - down)
 
     @cached_property
     def scored(self) -> np.ndarray:

@@ -14,6 +14,7 @@ BUILT_IN = {
     "exponential-learner": "localisation.learners:ExponentialLearner",
     "bayesian-learner": "localisation.bayesian:BayesianLearner",
     "variance-learner": "localisation.learners:VarianceLearner",
+    "log-learner": "localisation.learners:LogLearner",
     "grid-learner": "localisation.grid:GridLearner",
     "change-point-learner": "localisation.change_point:ChangePointLearner",
     "causal-inference": "causal.model:CausalInference",

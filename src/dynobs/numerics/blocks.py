@@ -34,6 +34,6 @@ def at(matrix: np.ndarray, row: int, column: int) -> Lanes:
 
 
 @inline
-def keep(values: np.ndarray, cell: int, index: int, first: int, lanes: Lanes) -> None:
+def store_at(values: np.ndarray, cell: int, index: int, first: int, lanes: Lanes) -> None:
     """The reverse of `parameter`."""
     store(values, (cell * values.shape[1] + index) * values.shape[2] + first, lanes)

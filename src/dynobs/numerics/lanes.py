@@ -3,7 +3,7 @@
 Code on lanes reads like code on one number, and each operation is an LLVM vector instruction,
 so nothing depends on whether the compiler manages to vectorise a loop. Arithmetic and
 comparisons take lanes or plain numbers. A comparison gives a mask; choose with `where`, and
-loop `while some(mask)`. These functions exist only inside kernels.
+loop `while any_lane(mask)`. These functions exist only inside kernels.
 """
 
 import operator
@@ -137,8 +137,8 @@ _define_operators()
 
 
 @_primitive("l", LANES_TYPE)
-def spread(builder: Any, x: Any) -> Any:
-    """`spread(x)`: a number in every lane."""
+def broadcast(builder: Any, x: Any) -> Any:
+    """`broadcast(x)`: a number in every lane."""
     return x
 
 
@@ -168,8 +168,8 @@ def where(builder: Any, mask: Any, x: Any, y: Any) -> Any:
 
 
 @_primitive("m", types.boolean)
-def some(builder: Any, mask: Any) -> Any:
-    """`some(mask)`: whether it holds in any lane."""
+def any_lane(builder: Any, mask: Any) -> Any:
+    """`any_lane(mask)`: whether it holds in any lane."""
     bits = ir.IntType(WIDTH)
     return builder.icmp_unsigned("!=", builder.bitcast(mask, bits), bits(0))
 

@@ -11,12 +11,12 @@ from scipy.special import erfcx, exprel
 from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import (
     Lanes,
+    any_lane,
     exponent_to_low_bits,
     horner,
     low_bits_to_exponent,
     maximum,
     minimum,
-    some,
     where,
 )
 
@@ -59,7 +59,7 @@ def exp(x: Lanes) -> Lanes:
 @inline
 def exp_of_small(x: Lanes) -> Lanes:
     """`exp`, bit for bit, and quicker where x is usually from 0 to ⅓."""
-    return exp(x) if some(abs(x) > 0.34) else _exp_near_zero(x)
+    return exp(x) if any_lane(abs(x) > 0.34) else _exp_near_zero(x)
 
 
 @inline
@@ -115,13 +115,13 @@ def log_normal_mass(lower: Lanes, upper: Lanes, share: Lanes, guess: Lanes) -> L
     near, far = where(mirrored, -upper, lower), where(mirrored, -lower, upper)
     tail = normal_tail(near)
     mass = where(near > 0.0, tail, 1.0 - tail)
-    if some(far < 40.0):
+    if any_lane(far < 40.0):
         # Fused multiply-adds leave a residue where equal tails should cancel.
         mass = where(far > near, mass - normal_tail(far), 0.0)
     probability = share * mass + guess
     result = log(maximum(probability, SMALLEST))
     lost = probability < SMALLEST
-    if some(lost):
+    if any_lane(lost):
         scaled = scaled_tail(near) - scaled_tail(far) * exp(0.5 * (near - far) * (near + far))
         scaled = where(far > near, scaled, 0.0)
         result = where(lost, log(maximum(share * scaled, SMALLEST)) - 0.5 * near * near, result)

@@ -40,7 +40,7 @@ def check_model(
     """
     model = named_model(model) if isinstance(model, str) else model
     trials = _suitable_design(model) if trials is None else trials
-    model = model.settled(trials)
+    model = model.with_data_defaults(trials)
     trials = trials.iloc[next(iter(model.subject_rows(trials).values()))]
     model.check_levels(trials, params or ())
     case = _Case(model, trials, _plausible(model, trials) if params is None else params)

@@ -1,7 +1,7 @@
 """The trial table: checked columns, the order of its rows, and their history."""
 
 from dynobs.trials.columns import binary, labels, numbers, refuse, require, text
-from dynobs.trials.history import previous, session_starts, trials_since_switch
+from dynobs.trials.history import lost_trials, previous, session_starts, trials_since_switch
 from dynobs.trials.order import ONLY_SUBJECT, in_order, subject_rows
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "binary",
     "in_order",
     "labels",
+    "lost_trials",
     "numbers",
     "previous",
     "refuse",

@@ -54,7 +54,7 @@ def start(task: Task) -> Start:
         space = likelihood.space
         if not space.names:
             raise InputError("No parameter is free, so there is nothing to pool.")
-        notes = [Note(doubt) for doubt in likelihood.observer.objections(space, likelihood.counts)]
+        notes = [Note(doubt) for doubt in likelihood.check_data()]
         posterior = Posterior(likelihood)
         modes = posterior.modes(task.settings.starts)
         peaks = posterior.near_best(modes)

@@ -180,10 +180,10 @@ class Chains:
         found = points, heights, heights - np.transpose(densities)
         return tuple(each.reshape(-1, CHAINS, *each.shape[1:]) for each in found)
 
-    def _move_together(self, boldness: np.ndarray) -> np.ndarray:
-        """`boldness` (chains, centres and spreads) may be 0. Returns the chances of acceptance."""
-        before, boldness = self._given_spreads(), np.minimum(boldness, 1)
-        for_centres, for_spreads = np.split(boldness, [self.population.size], axis=1)
+    def _move_together(self, step_scale: np.ndarray) -> np.ndarray:
+        """`step_scale` (chains, centres and spreads) may be 0. Gives the acceptance rates."""
+        before, step_scale = self._given_spreads(), np.minimum(step_scale, 1)
+        for_centres, for_spreads = np.split(step_scale, [self.population.size], axis=1)
         sites = Sites.of(self.sites)
         spreads, _, roots = self._walk(
             sites, for_spreads * self._long[: for_spreads.shape[1]], _PASSES

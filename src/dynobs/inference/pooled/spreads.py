@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import at, keep
+from dynobs.numerics.blocks import at, store_at
 from dynobs.numerics.compiling import implements, inline, kernel
-from dynobs.numerics.lanes import Lanes, maximum, minimum, spread, sqrt, store, where
+from dynobs.numerics.lanes import Lanes, broadcast, maximum, minimum, sqrt, store, where
 from dynobs.numerics.special import exp, log, log_add, logistic
 
 MOST_LOGIT = 25.0  # keeps a correlation short of its limits
@@ -60,22 +60,22 @@ class Sites(NamedTuple):
 @inline
 def _fill_root(layout: Layout, state: np.ndarray, root: np.ndarray) -> Lanes:
     """The Cholesky factor of the covariance between subjects. Returns the spreads' log prior."""
-    density = spread(0.0)
+    density = broadcast(0.0)
     for row, family in enumerate(layout.family):
-        sd, explained = exp(at(state, 0, row)), spread(0.0)
+        sd, explained = exp(at(state, 0, row)), broadcast(0.0)
         if family >= 0:
             share = logistic(maximum(-MOST_LOGIT, minimum(MOST_LOGIT, at(state, 0, family))))
             shared = layout.lowest[row] + (1.0 - layout.lowest[row]) * share
             for column in range(row):
                 if layout.family[column] == family:
                     loading = (shared - explained) / sqrt(1.0 - explained)
-                    keep(root, row, column, 0, sd * loading)
+                    store_at(root, row, column, 0, sd * loading)
                     explained += loading * loading
-        keep(root, row, row, 0, sd * sqrt(1.0 - explained))
+        store_at(root, row, row, 0, sd * sqrt(1.0 - explained))
         density += at(state, 0, row) - 0.5 * sd * sd
     for index in range(len(root), state.shape[1] - len(root)):
         logit = at(state, 0, index)
-        density += logit - 2.0 * log_add(logit, spread(0.0))
+        density += logit - 2.0 * log_add(logit, broadcast(0.0))
     return density
 
 
@@ -85,13 +85,13 @@ def _log_likelihood(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
 
 @implements(_log_likelihood, Pools)
 def _given_pools(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
-    first, total = state.shape[1] - len(root), spread(0.0)
+    first, total = state.shape[1] - len(root), broadcast(0.0)
     for row in range(len(root)):
-        keep(known.scratch, 1, row, 0, 1.0 / at(root, row, row))
+        store_at(known.scratch, 1, row, 0, 1.0 / at(root, row, row))
         centre = at(state, 0, first + row)
         total -= len(known.points) * log(at(root, row, row)) + 0.5 * centre * centre
     for subject in range(len(known.points)):
-        points, top, mass = known.points[subject], spread(-1e300), spread(0.0)
+        points, top, mass = known.points[subject], broadcast(-1e300), broadcast(0.0)
         for candidate in range(len(points)):
             height = at(known.log_weights, subject, candidate)
             for row in range(len(root)):
@@ -99,9 +99,9 @@ def _given_pools(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
                 for column in range(row):
                     rest -= at(root, row, column) * at(known.scratch, 0, column)
                 white = rest * at(known.scratch, 1, row)
-                keep(known.scratch, 0, row, 0, white)
+                store_at(known.scratch, 0, row, 0, white)
                 height -= 0.5 * white * white
-            keep(known.log_chances, subject, candidate, 0, height)
+            store_at(known.log_chances, subject, candidate, 0, height)
             top = maximum(top, height)
         for candidate in range(len(points)):
             mass += exp(at(known.log_chances, subject, candidate) - top)
@@ -112,17 +112,19 @@ def _given_pools(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
 @implements(_log_likelihood, Sites)
 def _given_sites(known: Any, root: np.ndarray, state: np.ndarray) -> Lanes:
     """The centres are integrated out."""
-    size, form, pooled, total = len(root), known.form, known.pooled, spread(0.0)
+    size, form, pooled, total = len(root), known.form, known.pooled, broadcast(0.0)
     for row in range(size + 1):
         for column in range(row + 1):  # the centre's prior
-            keep(pooled, row, column, 0, spread(1.0 if row == column and row < size else 0.0))
+            store_at(
+                pooled, row, column, 0, broadcast(1.0 if row == column and row < size else 0.0)
+            )
     for subject in range(len(known.sites)):
         _fill_form(root, known.sites[subject], form)
         total -= _eliminate(form, size, known.subjects[subject])
         for row in range(size + 1):
             for column in range(row + 1):
                 summed = at(pooled, row, column) + at(form, size + row, size + column)
-                keep(pooled, row, column, 0, summed)
+                store_at(pooled, row, column, 0, summed)
     total -= _eliminate(pooled, size, known.population)
     return total - 0.5 * at(pooled, size, size)
 
@@ -133,18 +135,18 @@ def _fill_form(root: np.ndarray, site: np.ndarray, form: np.ndarray) -> None:
     size = len(root)
     for row in range(size + 1):
         for column in range(size):
-            total = spread(0.0)
+            total = broadcast(0.0)
             for k in range(column, size):
                 total += site[row, k] * at(root, k, column)
-            keep(form, size + row, column, 0, total)
+            store_at(form, size + row, column, 0, total)
         for column in range(row + 1):
-            keep(form, size + row, size + column, 0, spread(site[row, column]))
+            store_at(form, size + row, size + column, 0, broadcast(site[row, column]))
     for row in range(size):
         for column in range(row + 1):
-            total = spread(1.0 if row == column else 0.0)
+            total = broadcast(1.0 if row == column else 0.0)
             for k in range(row, size):
                 total += at(root, k, row) * at(form, size + k, column)
-            keep(form, row, column, 0, total)
+            store_at(form, row, column, 0, total)
 
 
 @inline
@@ -153,15 +155,17 @@ def _eliminate(form: np.ndarray, size: int, factor: np.ndarray) -> Lanes:
 
     These are the first steps of a Cholesky factorisation. Returns the log of its determinant.
     """
-    volume = spread(0.0)
+    volume = broadcast(0.0)
     for column in range(size):
         per_pivot = 1.0 / sqrt(at(form, column, column))
         volume -= log(per_pivot)
         for row in range(column, len(form)):
             entry = at(form, row, column) * per_pivot
-            keep(factor, row, column, 0, entry)
+            store_at(factor, row, column, 0, entry)
             for other in range(column + 1, row + 1):
-                keep(form, row, other, 0, at(form, row, other) - entry * at(factor, other, column))
+                store_at(
+                    form, row, other, 0, at(form, row, other) - entry * at(factor, other, column)
+                )
     return volume
 
 
@@ -180,18 +184,18 @@ def walk(
     root and log-density, and leaves the room in `known` filled for it.
     """
     size = len(layout.family)
-    root, height = np.zeros((size, size, WIDTH)), spread(0.0)
+    root, height = np.zeros((size, size, WIDTH)), broadcast(0.0)
     # One loop, so that the algebra is compiled once. After any steps, a last pass refills the room.
     for step in range(-1, len(order) + (len(order) > 0)):
         moving = 0 <= step < len(order)
         index = order[step] if moving else 0
         held = at(state, 0, index)
         tried = held + at(steps, 0, step) if moving else held
-        keep(state, 0, index, 0, tried)
+        store_at(state, 0, index, 0, tried)
         found = _fill_root(layout, state, root) + _log_likelihood(known, root, state)
         if moving:
             taken = found - height > at(bars, 0, step)
-            keep(state, 0, index, 0, where(taken, tried, held))
+            store_at(state, 0, index, 0, where(taken, tried, held))
             found = where(taken, found, height)
         height = found
     heights = np.empty(WIDTH)

@@ -21,8 +21,8 @@ def fit_site(points: np.ndarray, heights: np.ndarray) -> np.ndarray:
     terms = np.hstack([white[:, first] * white[:, second], linear])
     curvature = np.zeros((size, size))
     curvature[first, second] = -_regress(terms, heights)[: len(first)]
-    bends, turn = np.linalg.eigh(curvature + curvature.T)
-    curvature = (turn * np.maximum(bends, 0)) @ turn.T
+    eigenvalues, turn = np.linalg.eigh(curvature + curvature.T)
+    curvature = (turn * np.maximum(eigenvalues, 0)) @ turn.T
     slope = _regress(linear, heights + 0.5 * ((white @ curvature) * white).sum(axis=1))[:-1]
     site = np.block([[curvature, -slope[:, None]], [-slope, np.zeros(1)]])
     shift = np.block([[whitener, np.zeros((size, 1))], [-middle @ whitener, np.ones(1)]])

@@ -25,11 +25,11 @@ from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import implements, inline, kernel
 from dynobs.numerics.lanes import (
     Lanes,
+    any_lane,
+    broadcast,
     copysign,
     lane_numbers,
     load,
-    some,
-    spread,
     store,
     total,
     where,
@@ -82,7 +82,11 @@ def _crossing(senses: Senses, seen: Lanes, estimate: Lanes) -> tuple[Lanes, Lane
     """The segregated estimate at which the averaged one is `estimate`, and the latter's slope."""
     known = senses.own + senses.prior
     rule = known_reliability(
-        spread(senses.other), seen, spread(known), spread(senses.prior), spread(senses.odds)
+        broadcast(senses.other),
+        seen,
+        broadcast(known),
+        broadcast(senses.prior),
+        broadcast(senses.odds),
     )
     gap = closed_form_crossing(rule, abs(estimate - seen), 0.0)
     exponent = rule.curvature * gap * gap
@@ -107,7 +111,7 @@ def _window(shape: Any, other: float, memo: Any, capacity: int) -> tuple[int, in
 @implements(density, _Shape)
 def _density(shape: Any, places: Lanes, own: float, other: float, scratch: Any, memo: Any) -> Lanes:
     senses, per_sd = shape.senses, 1 / shape.senses.apart_sd
-    near = some(abs(places - other) < REACH * shape.other_sd)
+    near = any_lane(abs(places - other) < REACH * shape.other_sd)
     if near:
         scratch, memo = scratch[SCRATCH:], memo[2:]
     else:
@@ -115,14 +119,14 @@ def _density(shape: Any, places: Lanes, own: float, other: float, scratch: Any, 
     first, last, filled = _window(shape, other, memo, SCRATCH // (2 * WIDTH))
     origin, memo[1] = int(memo[0]), max(filled, last)
     for node in range(filled, last):
-        apart, slope = _crossing(senses, spread(node * shape.spacing), places)
+        apart, slope = _crossing(senses, broadcast(node * shape.spacing), places)
         store(scratch, (node - origin) * 2 * WIDTH, apart * per_sd)
         store(scratch, ((node - origin) * 2 + 1) * WIDTH, 1.0 / slope)
-    mean, found = apart_mean(senses, own) * per_sd, spread(0.0)
+    mean, found = apart_mean(senses, own) * per_sd, broadcast(0.0)
     for node in range(first, last):
         z = load(scratch, (node - origin) * 2 * WIDTH) - mean
         distance = z * z + (node * shape.spacing - other) ** 2 * senses.other
-        if some(distance < REACH**2):
+        if any_lane(distance < REACH**2):
             found += exp(-0.5 * distance) * load(scratch, ((node - origin) * 2 + 1) * WIDTH)
     return found * (shape.spacing * per_sd / (shape.other_sd * ROOT_TWO_PI**2))
 
@@ -173,7 +177,7 @@ def _tabulate(
             store(weights, node - first, exp(-0.5 * z * z))
     for node in range(filled, first + (last - first + WIDTH - 1) // WIDTH * WIDTH, WIDTH):
         seen = (node + lane_numbers()) * shape.spacing
-        apart = _crossing(shape.senses, seen, spread(border))[0]
+        apart = _crossing(shape.senses, seen, broadcast(border))[0]
         store(table, node - origin, apart * (1 / shape.senses.apart_sd))
         memo[1] = node + WIDTH
     return first - origin, last - first
@@ -183,10 +187,10 @@ def _tabulate(
 def _sum_tails(
     table: Any, start: int, count: int, weights: Any, mean: float
 ) -> tuple[Lanes, Lanes]:
-    below, above = spread(0.0), spread(0.0)
+    below, above = broadcast(0.0), broadcast(0.0)
     for node in range(0, count, WIDTH):
         z, weight = load(table, start + node) - mean, load(weights, node)
-        tail = weight * normal_tail(z) if some(abs(z) < REACH + 1) else spread(0.0)
+        tail = weight * normal_tail(z) if any_lane(abs(z) < REACH + 1) else broadcast(0.0)
         below += where(z < 0.0, tail, weight - tail)
         above += where(z < 0.0, weight - tail, tail)
     return below, above

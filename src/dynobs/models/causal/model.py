@@ -35,8 +35,8 @@ class CausalInference(Localiser):
             refuse(trials, devices == BUTTONS, "response_type", problem)
         return devices
 
-    def informed(self, trials: pd.DataFrame) -> dict[str, Any]:
-        report, rows = _reports(trials), super().informed(trials)
+    def active_rows(self, trials: pd.DataFrame) -> dict[str, Any]:
+        report, rows = _reports(trials), super().active_rows(trials)
         shown = [~np.isnan(numbers(trials, cue, missing=True)) for cue in self.columns]
         both, placing = shown[_SOUND] & shown[_LIGHT], report != _SAMENESS
         weighed = both & {"segregation": False, "fusion": placing}.get(self.strategy, True)

@@ -14,7 +14,7 @@ from numpy.polynomial import legendre
 from dynobs.models.causal.senses import REACH, fused_mean, senses_of
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, maximum, spread, store, total
+from dynobs.numerics.lanes import Lanes, broadcast, load, maximum, store, total
 from dynobs.numerics.special import ROOT_TWO_PI, exp
 
 _NODES, _WEIGHTS = legendre.leggauss(WIDTH)
@@ -163,7 +163,7 @@ def _blur(
 @inline
 def _fit_polynomial(values: Lanes, powers: np.ndarray) -> None:
     store(powers, 0, values)
-    fitted = spread(0.0)
+    fitted = broadcast(0.0)
     for node in range(WIDTH):
         fitted += powers[node] * load(_TO_POWERS, node * WIDTH)
     store(powers, 0, fitted)
@@ -171,7 +171,7 @@ def _fit_polynomial(values: Lanes, powers: np.ndarray) -> None:
 
 @inline
 def _polynomial(powers: np.ndarray, x: Lanes) -> Lanes:
-    value = spread(0.0)
+    value = broadcast(0.0)
     for power in range(WIDTH - 1, -1, -1):
         value = value * x + powers[power]
     return maximum(value, 0.0)

@@ -39,7 +39,7 @@ class ChoiceObserver(Observer):
         common = (self.cells, self.stimulus, self.response)
         self.units, self.unit_rows = share_units(self.scored, *keys, *common)
 
-    def objections(self, space: Space, counts: np.ndarray) -> list[str]:
+    def check_data(self, space: Space, counts: np.ndarray) -> list[str]:
         if not space.names:
             return []
         rows, counts = self.unit_rows[counts > 0], counts[counts > 0]

@@ -6,9 +6,9 @@ The helpers work in place on a belief (contexts, WIDTH).
 import numpy as np
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.blocks import parameter, store_at
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, spread, store
+from dynobs.numerics.lanes import Lanes, broadcast, load, store
 from dynobs.numerics.special import exp
 
 _SURPRISE = 1e-100  # the likelihood of feedback that a context rules out
@@ -32,7 +32,7 @@ def fill(state: np.ndarray, value: float) -> None:
 
 @inline
 def normalise(belief: np.ndarray) -> None:
-    mass = spread(0.0)
+    mass = broadcast(0.0)
     for context in range(len(belief)):
         mass += load(belief, context * WIDTH)
     per_mass = 1.0 / mass
@@ -94,7 +94,7 @@ def filter_contexts(
                 kappa = parameter(values, cells[row], 1, first)
                 see_cue(belief, places, cues[row, 0], cues[row, 1], kappa)
             for context in range(n_contexts):
-                keep(result, row, context, first, load(belief, context * WIDTH))
+                store_at(result, row, context, first, load(belief, context * WIDTH))
             if not np.isnan(category[row]):
                 _see_feedback(belief, p_positive, category[row])
 
@@ -117,7 +117,7 @@ def learn_distributions(
         for row in range(len(starts)):
             if starts[row]:
                 fill(estimates, 0.5)
-            expected = spread(0.0)
+            expected = broadcast(0.0)
             for context in range(n_contexts):
                 weight = parameter(belief, row, context, first)
                 estimate = load(estimates, context * WIDTH)

@@ -13,7 +13,7 @@ import numpy as np
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import parameter
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, maximum, minimum, some, spread, store, where
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, load, maximum, minimum, store, where
 from dynobs.numerics.special import exp, log
 
 _NEVER = 1e-200  # stands for a probability of 0, so that every threshold is finite
@@ -77,7 +77,7 @@ class Gaussians:
 def mix_levels(belief: np.ndarray, first: int, sides: Sides, prior: np.ndarray) -> None:
     """Fill `prior` (levels, WIDTH) from the sets of `belief` (components, sets) from `first` on."""
     for k in range(len(prior)):
-        mass = spread(0.0)
+        mass = broadcast(0.0)
         for component in range(len(belief)):
             mass += sides.weights[k, component] * load(belief, component * belief.shape[1] + first)
         store(prior, k * WIDTH, maximum(mass, _NEVER))
@@ -88,10 +88,10 @@ def _one_side(
     y: Lanes, precision: Lanes, levels: np.ndarray, prior: np.ndarray, start: int, stop: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """A side's posterior mass, as mass·exp(top·precision), and the mean and variance within it."""
-    top = spread(-_FAR)
+    top = broadcast(-_FAR)
     for k in range(start, stop):
         top = maximum(top, y * levels[k] - 0.5 * levels[k] * levels[k])
-    mass = first = second = spread(0.0)
+    mass = first = second = broadcast(0.0)
     for k in range(start, stop):
         level = levels[k]
         part = load(prior, k * WIDTH) * exp((y * level - 0.5 * level * level - top) * precision)
@@ -115,7 +115,7 @@ def log_odds(
 @inline
 def find_threshold(guess: Lanes, variance: Lanes, sides: Sides, prior: np.ndarray) -> Lanes:
     """The root of `log_odds`, which rises: Halley's method, within a bracket."""
-    lower, upper, precision = spread(-_FAR), spread(_FAR), 1.0 / variance
+    lower, upper, precision = broadcast(-_FAR), broadcast(_FAR), 1.0 / variance
     tolerance = variance * (_CLOSE / (sides.levels[-1] - sides.levels[0]))
     for _ in range(_MOST_STEPS):
         odds, slope, bend = log_odds(guess, precision, sides, prior)
@@ -125,7 +125,7 @@ def find_threshold(guess: Lanes, variance: Lanes, sides: Sides, prior: np.ndarra
         step = variance * odds * slope / divisor
         far = abs(step) > tolerance
         guess = guess - step
-        if not some(far):
+        if not any_lane(far):
             break
         guess = where(far & ((guess <= lower) | (guess >= upper)), 0.5 * (lower + upper), guess)
     return guess
@@ -139,7 +139,7 @@ def _level_thresholds(
     result, prior = np.empty((len(belief), n_sets)), np.empty((len(sides.levels), WIDTH))
     for first in range(0, n_sets, WIDTH):
         # The threshold is nearly σ² times a number that changes slowly, which makes a good guess.
-        scaled = spread(0.0)
+        scaled = broadcast(0.0)
         for row in range(len(belief)):
             noise = parameter(sigma, cells[row], 0, first)
             mix_levels(belief[row], first, sides, prior)
@@ -162,7 +162,7 @@ def _gaussian_thresholds(
     result = np.empty((len(belief), n_sets))
     for row in range(len(belief)):
         for first in range(0, n_sets, WIDTH):
-            up = down = spread(_NEVER)
+            up = down = broadcast(_NEVER)
             for component in range(len(p_positive)):
                 weight = parameter(belief, row, component, first)
                 up += p_positive[component] * weight

@@ -11,13 +11,13 @@ from dynobs.models.discrimination.believing import Believe, PriorLearner
 from dynobs.models.discrimination.choices import stimulus_spread
 from dynobs.models.discrimination.response import bias_record, sigma_record
 from dynobs.models.learning import Learner
-from dynobs.numerics.lanes import Lanes, spread
+from dynobs.numerics.lanes import Lanes, broadcast
 from dynobs.parameters import Parameter, lapse, probability
 from dynobs.trials import binary, session_starts
 
 
 def init() -> Lanes:
-    return spread(0.5)
+    return broadcast(0.5)
 
 
 def step(

@@ -43,7 +43,7 @@ class StaticGlm(Model):
             _weight("w_previous_stimulus", "weight of the previous stimulus", unit, per_unit),
         ]
 
-    def informed(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
+    def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         return {"w_context": signed_contexts(trials) != 0}
 
     def example(self, trials: pd.DataFrame) -> dict[str, float]:
@@ -95,9 +95,9 @@ class DynamicGlm(StaticGlm):
             replace(gamma, limits=limits),
         ]
 
-    def informed(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
+    def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         later = (signed_contexts(trials) != 0) & (context_ages(trials) > 1)
-        return {**super().informed(trials), "w_dynamic": later, "gamma": later}
+        return {**super().active_rows(trials), "w_dynamic": later, "gamma": later}
 
     def example(self, trials: pd.DataFrame) -> dict[str, float]:
         return super().example(trials) | {"w_context": 0.15, "w_dynamic": 0.5, "gamma": 0.5}

@@ -5,7 +5,7 @@ import numpy as np
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import parameter
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, minimum, spread, store, where
+from dynobs.numerics.lanes import Lanes, broadcast, load, minimum, store, where
 from dynobs.numerics.special import exp, log
 
 
@@ -68,7 +68,7 @@ def derivatives(
     gradient. The last row starts with the log-likelihood.
     """
     n_patterns, p = design.shape
-    sums, height = np.zeros((len(point) + 1, p + 2, WIDTH)), spread(0.0)
+    sums, height = np.zeros((len(point) + 1, p + 2, WIDTH)), broadcast(0.0)
     for u in range(n_patterns):
         odds = offset[u] + context[u] * load(point, (p + steps[u]) * WIDTH)
         for i in range(p):

@@ -12,7 +12,7 @@ from dynobs.models.discrimination.glm_kernels import derivatives
 from dynobs.models.discrimination.glm_step import best_step, lag_weight
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, minimum, some, spread, store, where
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, load, minimum, store, where
 
 _TOLERANCE = 1e-10  # the gain in log-likelihood that is not worth another step
 _MOST_STEPS = 200
@@ -91,19 +91,19 @@ def _climb(fit: Regression, counts: np.ndarray, points: np.ndarray) -> np.ndarra
     result = np.zeros((len(points), p + n_lags + 1, p + 2, WIDTH))
     height = (p + n_lags) * (p + 2) * WIDTH  # the log-likelihood's place in a block's sums
     for block in range(len(points)):
-        point, sums, reach, going = points[block], result[block], np.ones(WIDTH), spread(1.0)
+        point, sums, reach, going = points[block], result[block], np.ones(WIDTH), broadcast(1.0)
         trial, free = point.copy(), np.empty((p + n_lags, WIDTH))
-        store(sums, height, spread(-np.inf))
+        store(sums, height, broadcast(-np.inf))
         for _ in range(_MOST_STEPS):
             _fill_free(trial, fit.lags, free)
             found = derivatives(fit.design, fit.offset, fit.context, fit.steps, counts[block], free)
             taken = where(load(found, height) > load(sums, height), going, 0.0)
             _take(taken, trial, point)
             _take(taken, found, sums)
-            growth = where(taken < going, spread(0.25), spread(2.0))
+            growth = where(taken < going, broadcast(0.25), broadcast(2.0))
             store(reach, 0, minimum(1.0, load(reach, 0) * growth))
             trial, gains = best_step(fit.lags, fit.gamma_limits, sums, point, reach)
             going = where(load(gains, 0) > _TOLERANCE, going, 0.0)
-            if not some(going > 0.0):
+            if not any_lane(going > 0.0):
                 break
     return result

@@ -71,8 +71,8 @@ class GlmObserver(ChoiceObserver):
             "log_odds": self._log_odds(theta),
         }
 
-    def objections(self, space: Space, counts: np.ndarray) -> list[str]:
-        notes = super().objections(space, counts)
+    def check_data(self, space: Space, counts: np.ndarray) -> list[str]:
+        notes = super().check_data(space, counts)
         rows, counts = self.unit_rows[counts > 0], counts[counts > 0]
         patterns = self._patterns(space, rows)
         patterns.refuse_confounds()

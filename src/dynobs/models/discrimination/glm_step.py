@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import at, keep
+from dynobs.numerics.blocks import at, store_at
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, maximum, minimum, spread, sqrt, store, where
+from dynobs.numerics.lanes import Lanes, broadcast, load, maximum, minimum, sqrt, store, where
 from dynobs.numerics.special import exp
 
 _GRID = 33  # values of γ, evenly spaced in the logarithm
@@ -50,7 +50,7 @@ def _rise(gamma: Lanes, lag: float) -> Lanes:
 def _factorise(sums: np.ndarray, reach: Lanes, factor: np.ndarray) -> None:
     p, last = factor.shape[1], len(factor) - 1
     for column in range(p):
-        least, per_pivot = _RIDGE * at(sums, column, column) + 1e-100, spread(0.0)
+        least, per_pivot = _RIDGE * at(sums, column, column) + 1e-100, broadcast(0.0)
         for row in range(column, last + 1):
             rest = at(sums, row, column) if row < last else reach * at(sums, column, p + 1)
             for k in range(column):
@@ -58,20 +58,20 @@ def _factorise(sums: np.ndarray, reach: Lanes, factor: np.ndarray) -> None:
             if row == column:
                 rest = maximum(rest, 0.0) + least
                 per_pivot = 1.0 / sqrt(rest)
-            keep(factor, row, column, 0, rest * per_pivot)
+            store_at(factor, row, column, 0, rest * per_pivot)
 
 
 @inline
 def _mix(form: _Quadratic, step: int, weight: Lanes) -> None:
     """Add one lag's part to `mixed`, which the first lag starts afresh."""
     for k in range(len(form.mixed)):
-        before = load(form.mixed, k * WIDTH) if step else spread(0.0)
+        before = load(form.mixed, k * WIDTH) if step else broadcast(0.0)
         store(form.mixed, k * WIDTH, before + weight * at(form.factor, len(form.mixed) + step, k))
 
 
 @inline
 def _mixed_square(form: _Quadratic) -> Lanes:
-    total = spread(0.0)
+    total = broadcast(0.0)
     for k in range(len(form.mixed)):
         total += load(form.mixed, k * WIDTH) * load(form.mixed, k * WIDTH)
     return total
@@ -82,7 +82,7 @@ def _fill_lags(form: _Quadratic, sums: np.ndarray, point: np.ndarray, reach: Lan
     """The slope is the gradient at the current weights, and the target that at weights of 0."""
     p, last = len(form.mixed), len(form.factor) - 1
     for step, lag in enumerate(form.lags):
-        keep(form.by_lag, step, _CURRENT, 0, lag_weight(point, lag))
+        store_at(form.by_lag, step, _CURRENT, 0, lag_weight(point, lag))
         _mix(form, step, at(form.by_lag, step, _CURRENT))
     for step in range(len(form.lags)):
         own, slope = at(sums, p + step, p), reach * at(sums, p + step, p + 1)
@@ -90,15 +90,15 @@ def _fill_lags(form: _Quadratic, sums: np.ndarray, point: np.ndarray, reach: Lan
         for k in range(p):
             slope -= at(form.factor, p + step, k) * at(form.factor, last, k)
             curve -= at(form.factor, p + step, k) * load(form.mixed, k * WIDTH)
-        keep(form.by_lag, step, _OWN, 0, own)
-        keep(form.by_lag, step, _SLOPE, 0, slope)
-        keep(form.by_lag, step, _TARGET, 0, slope + curve)
+        store_at(form.by_lag, step, _OWN, 0, own)
+        store_at(form.by_lag, step, _SLOPE, 0, slope)
+        store_at(form.by_lag, step, _TARGET, 0, slope + curve)
 
 
 @inline
 def _profile(form: _Quadratic, log_gamma: Lanes) -> tuple[Lanes, Lanes]:
     """The best w at this γ, and twice its gain over w = 0."""
-    gamma, pull, own = exp(log_gamma), spread(0.0), spread(0.0)
+    gamma, pull, own = exp(log_gamma), broadcast(0.0), broadcast(0.0)
     for step, lag in enumerate(form.lags):
         shape = _rise(gamma, lag)
         pull += at(form.by_lag, step, _TARGET) * shape
@@ -111,13 +111,13 @@ def _profile(form: _Quadratic, log_gamma: Lanes) -> tuple[Lanes, Lanes]:
 @inline
 def _best_log_gamma(form: _Quadratic, lowest: float, highest: float) -> Lanes:
     """The best of a grid, refined by parabolas through ever closer neighbours."""
-    spacing, best, top = (highest - lowest) / (_GRID - 1), spread(lowest), spread(-1.0)
+    spacing, best, top = (highest - lowest) / (_GRID - 1), broadcast(lowest), broadcast(-1.0)
     for index in range(_GRID):
-        height = _profile(form, spread(lowest + index * spacing))[1]
-        best = where(height > top, spread(lowest + index * spacing), best)
+        height = _profile(form, broadcast(lowest + index * spacing))[1]
+        best = where(height > top, broadcast(lowest + index * spacing), best)
         top = maximum(height, top)
     for share in _WIDTHS:
-        slope, bend = spread(0.0), spread(0.0)
+        slope, bend = broadcast(0.0), broadcast(0.0)
         for side in range(-1, 2):
             height = _profile(form, best + side * share * spacing)[1]
             slope += 0.5 * side * height
@@ -131,11 +131,13 @@ def _best_log_gamma(form: _Quadratic, lowest: float, highest: float) -> Lanes:
 @inline
 def _move_lags(form: _Quadratic, limits: np.ndarray, trial: np.ndarray) -> Lanes:
     """Put the best w and γ in `trial`, leave their change in `mixed`, and give twice the gain."""
-    p, gain = len(form.mixed), spread(0.0)
+    p, gain = len(form.mixed), broadcast(0.0)
     log_gamma = _best_log_gamma(form, math.log(limits[0]), math.log(limits[1]))
     store(trial, p * WIDTH, _profile(form, log_gamma)[0])
-    gamma = where(log_gamma > math.log(limits[0]), exp(log_gamma), spread(limits[0]))
-    store(trial, (p + 1) * WIDTH, where(log_gamma < math.log(limits[1]), gamma, spread(limits[1])))
+    gamma = where(log_gamma > math.log(limits[0]), exp(log_gamma), broadcast(limits[0]))
+    store(
+        trial, (p + 1) * WIDTH, where(log_gamma < math.log(limits[1]), gamma, broadcast(limits[1]))
+    )
     for step, lag in enumerate(form.lags):
         change = lag_weight(trial, lag) - at(form.by_lag, step, _CURRENT)
         own, slope = at(form.by_lag, step, _OWN), at(form.by_lag, step, _SLOPE)
@@ -147,7 +149,7 @@ def _move_lags(form: _Quadratic, limits: np.ndarray, trial: np.ndarray) -> Lanes
 @inline
 def _move_weights(form: _Quadratic, trial: np.ndarray) -> Lanes:
     """Add β's step to `trial`, given the lags' change. Returns twice the gain without that."""
-    p, last, gain = len(form.mixed), len(form.factor) - 1, spread(0.0)
+    p, last, gain = len(form.mixed), len(form.factor) - 1, broadcast(0.0)
     for row in range(p - 1, -1, -1):
         pull = at(form.factor, last, row)
         gain += pull * pull
@@ -169,7 +171,7 @@ def best_step(
     """
     p, scale, trial, gains = len(point) - 2, load(reach, 0), point.copy(), np.empty(WIDTH)
     factor, by_lag = np.empty((len(sums), p, WIDTH)), np.empty((len(lags), 4, WIDTH))
-    form, gain = _Quadratic(factor, by_lag, np.zeros((p, WIDTH)), lags), spread(0.0)
+    form, gain = _Quadratic(factor, by_lag, np.zeros((p, WIDTH)), lags), broadcast(0.0)
     _factorise(sums, scale, factor)
     if len(limits):
         _fill_lags(form, sums, point, scale)

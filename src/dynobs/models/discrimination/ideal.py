@@ -84,7 +84,7 @@ class IdealObserver(Model):
         sigma = sigma_record(trials, by=("contrast",))
         return [sigma, *filter_records(), bias_record(trials), lapse()]
 
-    def informed(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
+    def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         variant = VARIANTS[self.variant]
         cued = variant.knows_cue and self._source(trials) != "feedback"
         return {

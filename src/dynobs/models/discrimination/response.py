@@ -17,7 +17,7 @@ from dynobs.models.discrimination.linear import design_matrix
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import padded, parameter
 from dynobs.numerics.compiling import kernel
-from dynobs.numerics.lanes import load, spread, store
+from dynobs.numerics.lanes import broadcast, load, store
 from dynobs.numerics.special import log_normal_mass
 from dynobs.parameters import Parameter, Prior, Space, Theta, location, scale
 from dynobs.trials import numbers
@@ -64,7 +64,7 @@ def _log_choices(
             distance = stimulus[row] + parameter(values, cell, 0, first) - threshold
             z = sign[row] * distance * parameter(values, cell, 1, first)
             lapse = parameter(values, cell, 2, first)
-            chance = log_normal_mass(-z, spread(1e100), 1.0 - lapse, 0.5 * lapse)
+            chance = log_normal_mass(-z, broadcast(1e100), 1.0 - lapse, 0.5 * lapse)
             store(result, row * n_sets + first, chance)
     return result
 
@@ -96,8 +96,8 @@ class ThresholdObserver(ChoiceObserver):
     def beliefs(self, theta: Theta) -> dict[str, np.ndarray]:
         return {"threshold": self.thresholds(theta)[self.groups, 0]}
 
-    def objections(self, space: Space, counts: np.ndarray) -> list[str]:
-        notes = super().objections(space, counts)
+    def check_data(self, space: Space, counts: np.ndarray) -> list[str]:
+        notes = super().check_data(space, counts)
         for name, own in self._users(space, "sigma"):
             rows = self.unit_rows[own & (counts > 0)]
             if rows.size and all(map(self._is_separated, self._curves(rows))):

@@ -48,7 +48,7 @@ class SignalDetection(Model):
             lapse(by=("contrast",)),
         ]
 
-    def informed(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
+    def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         return {"aligned_bias": _contexts(trials) != 0}
 
     def example(self, trials: pd.DataFrame) -> dict[str, float]:
@@ -74,8 +74,8 @@ class ShiftedObserver(ThresholdObserver):
         rows = self._group_rows
         return padded(-self.context[rows, None] * theta["aligned_bias"][self.cells[rows]])[:, 0]
 
-    def objections(self, space: Space, counts: np.ndarray) -> list[str]:
-        notes = super().objections(space, counts)
+    def check_data(self, space: Space, counts: np.ndarray) -> list[str]:
+        notes = super().check_data(space, counts)
         rows = self.unit_rows[counts > 0]
         regressors = {"bias": np.ones(len(rows)), "aligned_bias": self.context[rows]}
         design, _ = design_matrix(space, self.cells[rows], regressors)

@@ -13,11 +13,11 @@ from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import (
     Lanes,
+    broadcast,
     floor,
     lane_numbers,
     load,
     minimum,
-    spread,
     store,
     where,
 )
@@ -46,7 +46,7 @@ class Mind(NamedTuple):
 @inline
 def _pick(table: np.ndarray, index: Lanes) -> Lanes:
     """Each lane's entry of a short table. Comparing is faster than a load for each lane."""
-    result = spread(table[0])
+    result = broadcast(table[0])
     for place in range(1, len(table)):
         result = where(index == place, table[place], result)
     return result
@@ -82,7 +82,7 @@ def run_sessions(
     prior, scratch = np.empty((len(mind.sides.levels), WIDTH)), np.empty((2, WIDTH))
     belief, tallies = state[3:], counts.reshape(-1)
     # Without noise a cue has few possible likelihoods. Lane k works out those of cue k, once.
-    kappa, by_cue, cue = spread(mind.cue_concentration), np.ones(belief.shape), lane_numbers()
+    kappa, by_cue, cue = broadcast(mind.cue_concentration), np.ones(belief.shape), lane_numbers()
     x, y = _pick(world.places[:, 0], cue), _pick(world.places[:, 1], cue)
     see_cue(by_cue, world.places, x, y, kappa)
     context, age, run = load(state, 0), load(state, WIDTH), load(state, 2 * WIDTH)
@@ -104,14 +104,14 @@ def run_sessions(
 
         # One draw gives the contrast, and what is left of it gives the stimulus.
         draw = load(uniform[1], first) * n_contrasts
-        contrast, level = floor(draw), spread(0.0)
+        contrast, level = floor(draw), broadcast(0.0)
         for k in range(n_levels - 1):
             level += where(draw - contrast < _pick(world.cumulative[k], context), 0.0, 1.0)
         noise = _pick(world.sigma, contrast) * load(normal, first)
         assumed = _pick(mind.sigma, contrast)
 
         mix_levels(belief, 0, mind.sides, prior)
-        drift(belief, spread(mind.hazard))
+        drift(belief, broadcast(mind.hazard))
         measurement, variance = _pick(world.levels, level) + noise, assumed * assumed
         odds, _, _ = log_odds(measurement, 1.0 / variance, mind.sides, prior)
 
@@ -122,7 +122,7 @@ def run_sessions(
             tallies[np.uint32(scratch[0, lane])] += 1
         if len(thresholds):
             store(scratch, 0, cell)
-            store(scratch, WIDTH, find_threshold(spread(0.0), variance, mind.sides, prior))
+            store(scratch, WIDTH, find_threshold(broadcast(0.0), variance, mind.sides, prior))
             for lane in range(WIDTH):
                 thresholds[int(scratch[0, lane])] += scratch[1, lane]
     for index, lanes in enumerate((context, age, run)):

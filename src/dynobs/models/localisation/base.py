@@ -61,7 +61,7 @@ class Localiser(Model):
             found["response_range"] = default_range(trials, response[pointing])
         return found
 
-    def informed(self, trials: pd.DataFrame) -> dict[str, Any]:
+    def active_rows(self, trials: pd.DataFrame) -> dict[str, Any]:
         pointing = self.devices(trials) == POINTER
         return {"sigma_motor": pointing, "p_common": self.strategy not in FORCED}
 

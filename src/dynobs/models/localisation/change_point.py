@@ -13,9 +13,9 @@ from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import UNIT
 from dynobs.models.localisation.learners import ReliabilityLearner
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.blocks import parameter, store_at
 from dynobs.numerics.compiling import inline
-from dynobs.numerics.lanes import Lanes, maximum, some, spread, where
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, maximum, where
 from dynobs.numerics.special import exp, log
 from dynobs.parameters import Parameter, probability, scale
 
@@ -41,15 +41,15 @@ def update_runs(
     if count == len(runs):
         runs = np.concatenate((runs, runs))
     rate = sigma_typical * sigma_typical
-    keep(runs, count, _SHAPE, 0, spread(1.0))
-    keep(runs, count, _RATE, 0, rate)
-    keep(runs, count, _NORMALISER, 0, -log(rate))
-    keep(runs, count, _WEIGHT, 0, _log_chance(hazard) if count else spread(0.0))
-    stay, best, half = _log_chance(1.0 - hazard), spread(_NEVER), (n_dots - 1) / 2
+    store_at(runs, count, _SHAPE, 0, broadcast(1.0))
+    store_at(runs, count, _RATE, 0, rate)
+    store_at(runs, count, _NORMALISER, 0, -log(rate))
+    store_at(runs, count, _WEIGHT, 0, _log_chance(hazard) if count else broadcast(0.0))
+    stay, best, half = _log_chance(1.0 - hazard), broadcast(_NEVER), (n_dots - 1) / 2
     for run in range(count + 1):
         weight = parameter(runs, run, _WEIGHT, 0) + _explain(runs, run, half, visual_sd)
         weight = weight + stay if run < count else weight
-        keep(runs, run, _WEIGHT, 0, weight)
+        store_at(runs, run, _WEIGHT, 0, weight)
         best = maximum(best, weight)
     count, precision = _prune(runs, count + 1, best)
     return (runs, count), precision
@@ -66,30 +66,30 @@ def _explain(runs: np.ndarray, run: int, half: float, sd: float) -> Lanes:
     shape, rate = runs[run, _SHAPE, 0] + half, parameter(runs, run, _RATE, 0) + half * sd**2
     normaliser = math.lgamma(shape) - shape * log(rate)
     gain = normaliser - parameter(runs, run, _NORMALISER, 0)
-    keep(runs, run, _SHAPE, 0, spread(shape))
-    keep(runs, run, _RATE, 0, rate)
-    keep(runs, run, _NORMALISER, 0, normaliser)
+    store_at(runs, run, _SHAPE, 0, broadcast(shape))
+    store_at(runs, run, _RATE, 0, rate)
+    store_at(runs, run, _NORMALISER, 0, normaliser)
     return gain
 
 
 @inline
 def _prune(runs: np.ndarray, count: int, best: Lanes) -> tuple[int, Lanes]:
     """Keep the runs that matter to some set, weighed against the best. Also gives E[λ]."""
-    kept, mass, precision = 0, spread(0.0), spread(0.0)
+    kept, mass, precision = 0, broadcast(0.0), broadcast(0.0)
     for run in range(count):
         weight = parameter(runs, run, _WEIGHT, 0) - best
         alive = weight > -_NEGLIGIBLE
-        if some(alive):
+        if any_lane(alive):
             chance = where(alive, exp(weight), 0.0)
             mass += chance
             precision += chance * (runs[run, _SHAPE, 0] / parameter(runs, run, _RATE, 0))
-            keep(runs, kept, _WEIGHT, 0, where(alive, weight, _NEVER))
+            store_at(runs, kept, _WEIGHT, 0, where(alive, weight, _NEVER))
             for part in range(_WEIGHT):
-                keep(runs, kept, part, 0, parameter(runs, run, part, 0))
+                store_at(runs, kept, part, 0, parameter(runs, run, part, 0))
             kept += 1
     log_mass = log(mass)
     for run in range(kept):
-        keep(runs, run, _WEIGHT, 0, parameter(runs, run, _WEIGHT, 0) - log_mass)
+        store_at(runs, run, _WEIGHT, 0, parameter(runs, run, _WEIGHT, 0) - log_mass)
     return kept, precision / mass
 
 

@@ -26,9 +26,18 @@ from dynobs.models.localisation.rule import (
     rule_at,
 )
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.blocks import parameter, store_at
 from dynobs.numerics.compiling import implements, inline, kernel
-from dynobs.numerics.lanes import Lanes, copysign, maximum, minimum, some, spread, sqrt, where
+from dynobs.numerics.lanes import (
+    Lanes,
+    any_lane,
+    broadcast,
+    copysign,
+    maximum,
+    minimum,
+    sqrt,
+    where,
+)
 from dynobs.numerics.special import exp, log, logistic
 
 # Floors, far below any mass that a cloud can revive, keep clear of slow subnormal numbers.
@@ -77,7 +86,7 @@ def _weigh(
     grid, row = branch.beliefs.grid, branch.row
     rate, usual = 0.5 * branch.precision * square, _usual_pull(branch)
     share = grid.n_dots[row] / (grid.n_dots[row] + 1)
-    mass = linear = squared = spread(0.0)
+    mass = linear = squared = broadcast(0.0)
     for point in range(first, stop):
         reliability = share * grid.precision[point]
         pull = reliability / (branch.precision + reliability)
@@ -85,7 +94,7 @@ def _weigh(
         part = parameter(branch.beliefs.weights, row, point, 0) * sqrt(pull) * fit
         mass, linear, squared = mass + part, linear + part * pull, squared + part * pull * pull
         if keeping:
-            keep(parts, 0, point, 0, part)
+            store_at(parts, 0, point, 0, part)
     mean, evidence = linear / mass, log(mass * sqrt(branch.precision)) - rate * usual
     return mean, squared / mass - mean * mean, branch.offset + evidence, mass
 
@@ -103,37 +112,37 @@ def _see_spread(
     """Let the last belief drift, and weigh it by the likelihood of the dots' spread."""
     grid, weights = beliefs.grid, beliefs.weights
     size, own, half = len(grid.theta), -np.log(grid.variance[row]), (grid.n_dots[row] - 1) / 2
-    reach, top = walk.shape[1] - 2, spread(-1e300)
+    reach, top = walk.shape[1] - 2, broadcast(-1e300)
     for point in range(size):
-        apart, prior = grid.theta[point] - own, spread(_NOTHING)
+        apart, prior = grid.theta[point] - own, broadcast(_NOTHING)
         if start:
             prior = exp(-0.5 * apart * apart / (1.0 + parameter(walk, cell, reach + 1, 0)))
         for other in range(max(0, point - reach), 0 if start else min(size, point + reach + 1)):
             prior += parameter(walk, cell, abs(point - other), 0) * parameter(last, 0, other, 0)
         height = log(prior) + half * (apart - grid.variance[row] * grid.precision[point])
-        keep(weights, row, point, 0, height)
+        store_at(weights, row, point, 0, height)
         top = maximum(top, height)
-    mass = precision = spread(0.0)
+    mass = precision = broadcast(0.0)
     for point in range(size):
         weight = exp(maximum(parameter(weights, row, point, 0) - top, -DEEPEST))
-        keep(weights, row, point, 0, weight)
+        store_at(weights, row, point, 0, weight)
         mass, precision = mass + weight, precision + weight * grid.precision[point]
     first, stop, per_mass = size, 0, 1.0 / mass
     for point in range(size):
         weight = parameter(weights, row, point, 0) * per_mass
-        keep(weights, row, point, 0, weight)
-        first = min(first, point) if some(weight > _FAINT_BELOW) else first
-        stop = point + 1 if some(weight > _FAINT_ABOVE) else stop
+        store_at(weights, row, point, 0, weight)
+        first = min(first, point) if any_lane(weight > _FAINT_BELOW) else first
+        stop = point + 1 if any_lane(weight > _FAINT_ABOVE) else stop
     beliefs.windows[row, 0], beliefs.windows[row, 1] = first, stop
     share = grid.n_dots[row] / (grid.n_dots[row] + 1)
-    keep(beliefs.facts, row, _RELIABILITY, 0, share * precision * per_mass)
+    store_at(beliefs.facts, row, _RELIABILITY, 0, share * precision * per_mass)
 
 
 @inline
 def _add(belief: np.ndarray, kept: Lanes, parts: np.ndarray, gain: Lanes) -> None:
     for point in range(belief.shape[1]):
         mixed = kept * parameter(belief, 0, point, 0) + gain * parameter(parts, 0, point, 0)
-        keep(belief, 0, point, 0, maximum(mixed, _NOTHING))
+        store_at(belief, 0, point, 0, maximum(mixed, _NOTHING))
 
 
 @kernel
@@ -157,22 +166,24 @@ def run_filter(
     for row in range(len(starts)):
         cell, visual = cells[row], beliefs.grid.visual[row]
         _see_spread(beliefs, row, starts[row], belief, walk, cell)
-        branch = _Branch(beliefs, row, parameter(ears, cell, PRIOR_PRECISION, 0), spread(0.0))
-        _, _, evidence, apart_mass = _weigh(branch, spread(visual * visual), 0, size, apart, True)
+        branch = _Branch(beliefs, row, parameter(ears, cell, PRIOR_PRECISION, 0), broadcast(0.0))
+        _, _, evidence, apart_mass = _weigh(
+            branch, broadcast(visual * visual), 0, size, apart, True
+        )
         offset = parameter(ears, cell, PRIOR_ODDS, 0) - evidence
         branch = _Branch(beliefs, row, parameter(ears, cell, PRECISION, 0), offset)
-        keep(beliefs.facts, row, _OFFSET, 0, offset)
+        store_at(beliefs.facts, row, _OFFSET, 0, offset)
         centre = parameter(ears, cell, SHRINK, 0) * auditory[row] - visual
-        separate, kept = spread(1.0), spread(0.0)
+        separate, kept = broadcast(1.0), broadcast(0.0)
         for node in range(0 if np.isnan(auditory[row]) else len(weights)):
             gap = centre + parameter(ears, cell, NOISE, 0) * noise[min(row, len(noise) - 1), node]
             _, _, odds, mass = _weigh(branch, gap * gap, 0, size, fused, True)
             common = weights[node] * logistic(maximum(odds, -_MOST_EXPONENT))
             _add(belief, kept, fused, common / mass)
-            separate, kept = separate - common, spread(1.0)
+            separate, kept = separate - common, broadcast(1.0)
             if node == 0:
                 peak = odds + 0.5 * branch.precision * _usual_pull(branch) * gap * gap
-                keep(beliefs.facts, row, _PEAK, 0, peak)
+                store_at(beliefs.facts, row, _PEAK, 0, peak)
         _add(belief, kept, apart, maximum(separate, 0.0) / apart_mass)
         for point in range(size):
             beliefs.posterior[row, point] = belief[0, point, 0]
@@ -212,6 +223,6 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
         going = abs(step) * (1.0 + exponent * pull * common) > 1e-4 * gap
         low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
         gap = where(going, bracketed(gap - step, low, high), gap - step)
-        if not some(going):
+        if not any_lane(going):
             break
     return copysign(gap, target)

@@ -14,9 +14,9 @@ from dynobs.models.localisation.rule import (
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
+    broadcast,
     maximum,
     minimum,
-    spread,
     sqrt,
     where,
 )
@@ -43,8 +43,8 @@ class Integrated(NamedTuple):
 @implements(score, Integrated)
 def _score_integral(scheme: Any, rule: Any, trial: Trial) -> Lanes:
     selecting = not (scheme.averaging or scheme.matching)
-    even = even_gap(rule, trial.sd) if selecting else spread(0.0)
-    result = spread(-CERTAIN)
+    even = even_gap(rule, trial.sd) if selecting else broadcast(0.0)
+    result = broadcast(-CERTAIN)
     # Selection reports the segregated estimate on either side of the fused interval.
     for piece in range(1 if scheme.averaging else 2 + selecting):
         branch = _AVERAGED if scheme.averaging else min(piece, _APART)
@@ -63,7 +63,7 @@ def _window(rule: Any, trial: Trial, branch: int) -> tuple[Lanes, Lanes]:
     """The gaps that hold all but a negligible share of a branch's integral."""
     boost = CERTAIN if branch == _FUSED else -CERTAIN if branch == _APART else 0.0
     continuous = trial.lower == trial.upper
-    low, high, reach = spread(-1e100), spread(1e100), spread(0.0)
+    low, high, reach = broadcast(-1e100), broadcast(1e100), broadcast(0.0)
     for side in range(-1 if continuous else 0, 2):  # −1 finds the report itself
         border = trial.upper if side == 1 else trial.lower
         if math.isfinite(border):
@@ -89,19 +89,23 @@ def _log_integral(
     """log ∫ p(u) P(branch | u) p(response | estimate) du, as a running log-sum."""
     continuous = trial.lower == trial.upper
     half, per_sd = 0.5 * maximum(high - low, 0.0), 1.0 / trial.sd
-    per_motor = 1.0 / trial.motor if continuous else spread(0.0)
+    per_motor = 1.0 / trial.motor if continuous else broadcast(0.0)
     report = trial.lower if continuous else 0.0
-    peak, total = spread(-CERTAIN), spread(0.0)
+    peak, total = broadcast(-CERTAIN), broadcast(0.0)
     for node in range(len(_NODES)):
         gap = low + half * (1.0 + _NODES[node])
         pull, odds = assess(rule, gap)
         chance = logistic(-odds if branch == _APART else odds)
-        taken = pull * chance if branch == _AVERAGED else pull if branch == _FUSED else spread(0.0)
+        taken = (
+            pull * chance if branch == _AVERAGED else pull if branch == _FUSED else broadcast(0.0)
+        )
         z, slip = (gap - trial.mean) * per_sd, (gap * (1.0 - taken) - report) * per_motor
         height = -0.5 * (z * z + slip * slip)
-        weight = _WEIGHTS[node] * (chance if matching else spread(1.0))
+        weight = _WEIGHTS[node] * (chance if matching else broadcast(1.0))
         lesser = exp(-abs(height - peak))
         total = where(height > peak, total * lesser + weight, total + weight * lesser)
         peak = maximum(height, peak)
-    total *= half * per_sd * (per_motor / ROOT_TWO_PI if continuous else spread(1.0)) / ROOT_TWO_PI
+    total *= (
+        half * per_sd * (per_motor / ROOT_TWO_PI if continuous else broadcast(1.0)) / ROOT_TWO_PI
+    )
     return where(total > SMALLEST, peak + log(maximum(total, SMALLEST)), -CERTAIN)

@@ -1,5 +1,6 @@
 """Learners that keep a point estimate of the dots' precision, written as `init` and `step`."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import Localiser
 from dynobs.models.localisation.learning_observer import LearningObserver
 from dynobs.models.localisation.rule import Reliabilities
-from dynobs.numerics.lanes import Lanes, spread
+from dynobs.numerics.lanes import Lanes, broadcast
+from dynobs.numerics.special import exp
 from dynobs.parameters import Parameter, Theta, probability
 from dynobs.trials import numbers
 
@@ -49,11 +51,11 @@ class _PointObserver(LearningObserver):
 
 
 def first_precision(visual_sd: float) -> Lanes:
-    return spread(1 / visual_sd**2)
+    return broadcast(1 / visual_sd**2)
 
 
 def forget(_: Lanes, visual_sd: float) -> tuple[Lanes, Lanes]:
-    precision = spread(1 / visual_sd**2)
+    precision = broadcast(1 / visual_sd**2)
     return precision, precision
 
 
@@ -64,12 +66,21 @@ def discount_precision(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lan
 
 
 def first_variance(visual_sd: float) -> Lanes:
-    return spread(visual_sd**2)
+    return broadcast(visual_sd**2)
 
 
 def discount_variance(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lanes, Lanes]:
     variance = gamma * last + (1 - gamma) * visual_sd**2
     return variance, 1 / variance
+
+
+def first_log_precision(visual_sd: float) -> Lanes:
+    return broadcast(-2 * math.log(visual_sd))
+
+
+def discount_log_precision(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lanes, Lanes]:
+    mean = gamma * last - (1 - gamma) * (2 * math.log(visual_sd))
+    return mean, exp(mean)
 
 
 class InstantaneousLearner(ReliabilityLearner):
@@ -91,3 +102,9 @@ class VarianceLearner(ExponentialLearner):
     name = "variance-learner"
     description = "Averages the clouds' variances, discounting the past by gamma on each row."
     learner = Learner(first_variance, discount_variance, ["gamma"])
+
+
+class LogLearner(ExponentialLearner):
+    name = "log-learner"
+    description = "Averages the clouds' log precisions, discounting the past by gamma on each row."
+    learner = Learner(first_log_precision, discount_log_precision, ["gamma"])

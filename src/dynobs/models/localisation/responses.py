@@ -24,11 +24,11 @@ from dynobs.numerics.blocks import parameter
 from dynobs.numerics.compiling import implements, inline, kernel
 from dynobs.numerics.lanes import (
     Lanes,
+    any_lane,
+    broadcast,
     copysign,
     maximum,
     minimum,
-    some,
-    spread,
     sqrt,
     store,
     where,
@@ -109,7 +109,7 @@ def assessments(
     """The pull and the log-odds (2, rows asked) at given gaps, for the first set."""
     result = np.empty((2, len(rows), WIDTH))
     for unit, row in enumerate(rows):
-        pull, odds = assess(rule_at(beliefs, ears, cells[row], row, 0), spread(gaps[unit]))
+        pull, odds = assess(rule_at(beliefs, ears, cells[row], row, 0), broadcast(gaps[unit]))
         store(result, unit * WIDTH, pull)
         store(result, (len(rows) + unit) * WIDTH, odds)
     return result[:, :, 0]
@@ -121,12 +121,12 @@ def _border_gap(scheme: Any, rule: Any, border: float, sd: Lanes) -> Lanes:
 
 @implements(_border_gap, AveragedButtons)
 def _averaged_gap(scheme: Any, rule: Any, border: float, sd: Lanes) -> Lanes:
-    return crossing(rule, spread(border), 0.0)
+    return crossing(rule, broadcast(border), 0.0)
 
 
 @implements(_border_gap, SelectedButtons)
 def _selected_gap(scheme: Any, rule: Any, border: float, sd: Lanes) -> Lanes:
-    fused = crossing(rule, spread(abs(border)), CERTAIN)
+    fused = crossing(rule, broadcast(abs(border)), CERTAIN)
     return copysign(maximum(abs(border), minimum(fused, even_gap(rule, sd))), border)
 
 
@@ -134,7 +134,7 @@ def _selected_gap(scheme: Any, rule: Any, border: float, sd: Lanes) -> Lanes:
 @implements(score, SelectedButtons)
 def _score_interval(scheme: Any, rule: Any, trial: Trial) -> Lanes:
     per_sd = 1.0 / trial.sd
-    lower, upper = spread(-1e100), spread(1e100)
+    lower, upper = broadcast(-1e100), broadcast(1e100)
     for side in range(2):  # a loop, so that the search is compiled once
         border = trial.upper if side else trial.lower
         if math.isfinite(border):
@@ -146,7 +146,7 @@ def _score_interval(scheme: Any, rule: Any, trial: Trial) -> Lanes:
 @inline
 def even_gap(rule: Any, probe: Lanes) -> Lanes:
     """The gap at which the odds are even, by secants in u², in which they are nearly linear."""
-    last, at_zero = spread(0.0), assess(rule, spread(0.0))[1]
+    last, at_zero = broadcast(0.0), assess(rule, broadcast(0.0))[1]
     last_odds, square = at_zero, probe * probe
     active = (at_zero > 0.0) & (at_zero < 0.1 * CERTAIN)
     for _ in range(MOST_STEPS):
@@ -155,6 +155,6 @@ def even_gap(rule: Any, probe: Lanes) -> Lanes:
         active = active & (abs(odds) > 1e-8) & (abs(step) < CERTAIN)
         last, last_odds = square, odds
         square = where(active, maximum(square + step, 0.01 * square), square)
-        if not some(active):
+        if not any_lane(active):
             break
     return where(at_zero > 0.0, where(at_zero < 0.1 * CERTAIN, sqrt(square), CERTAIN), 0.0)

@@ -17,7 +17,16 @@ from scipy.special import logit
 
 from dynobs.numerics.blocks import parameter
 from dynobs.numerics.compiling import implements, inline
-from dynobs.numerics.lanes import Lanes, copysign, maximum, minimum, some, spread, sqrt, where
+from dynobs.numerics.lanes import (
+    Lanes,
+    any_lane,
+    broadcast,
+    copysign,
+    maximum,
+    minimum,
+    sqrt,
+    where,
+)
 from dynobs.numerics.special import exp, log, rough_exp
 
 CERTAIN = 1e30  # log-odds that no evidence overturns
@@ -87,7 +96,7 @@ def known_reliability(
 def _rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) -> Any:
     return known_reliability(
         beliefs.share[row] * parameter(beliefs.precision, row, 0, first),
-        spread(beliefs.visual[row]),
+        broadcast(beliefs.visual[row]),
         parameter(ears, cell, PRECISION, first),
         parameter(ears, cell, PRIOR_PRECISION, first),
         parameter(ears, cell, PRIOR_ODDS, first),
@@ -138,7 +147,7 @@ def closed_form_crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     for _ in range(MOST_STEPS):
         excess, step = _halley_step(rule, target, boost, gap, False)
         going = step * step * (rule.curvature * (1.0 + rule.curvature * gap * gap)) > _PRECISE
-        if not some(going):
+        if not any_lane(going):
             break
         low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
         gap = where(going, bracketed(gap - step, low, high), gap)

@@ -29,7 +29,7 @@ from dynobs.models.localisation.rule import (
     bracketed,
 )
 from dynobs.numerics.compiling import inline
-from dynobs.numerics.lanes import Lanes, maximum, minimum, some, spread, sqrt, where
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, maximum, minimum, sqrt, where
 from dynobs.numerics.special import exp, exp_of_small
 
 FAR = 1e3  # beyond any change of log precision
@@ -141,7 +141,7 @@ def solve(branch: Branch, distance: Lanes, shift: Lanes, rough: bool) -> Solutio
 
     A `rough` one, good to about 1e-5, serves for a node of the mean over the sound.
     """
-    low, high = spread(-FAR), ceiling_of(branch)
+    low, high = broadcast(-FAR), ceiling_of(branch)
     for count in range(MOST_STEPS):
         point = point_at(branch, shift)
         excess = point.room - distance * point.cost
@@ -150,7 +150,7 @@ def solve(branch: Branch, distance: Lanes, shift: Lanes, rough: bool) -> Solutio
         damped = maximum(fall * fall + 0.5 * excess * point.misfit, 0.25 * fall * fall)
         step = maximum(-2.0, minimum(2.0, excess * fall / damped))
         going = abs(step) > (1e-2 if rough else 3e-4 if count else 1e-6)
-        if not some(going):
+        if not any_lane(going):
             break
         low, high = where(excess > 0.0, shift, low), where(excess > 0.0, high, shift)
         shift = where(going, bracketed(shift + step, low, high), shift)

@@ -24,9 +24,9 @@ from dynobs.models.localisation.variational import (
 )
 from dynobs.models.localisation.variational_rule import VariationalRule
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import keep, parameter
+from dynobs.numerics.blocks import parameter, store_at
 from dynobs.numerics.compiling import implements, inline, kernel
-from dynobs.numerics.lanes import Lanes, spread, store
+from dynobs.numerics.lanes import Lanes, broadcast, store
 from dynobs.numerics.special import log
 
 # What the filter keeps of each row: the belief before it, the log-odds less the common cause's
@@ -59,16 +59,16 @@ def run_filter(
     """
     (clouds, states, after), lanes = beliefs, np.empty((2, WIDTH))
     for first in range(0, ears.shape[2], WIDTH):
-        mean, variance = spread(0.0), spread(1.0)
+        mean, variance = broadcast(0.0), broadcast(1.0)
         for row in range(len(starts)):
             cell, visual = cells[row], clouds.visual[row]
             if starts[row]:
-                mean, variance = spread(clouds.own[row]), spread(1.0)
+                mean, variance = broadcast(clouds.own[row]), broadcast(1.0)
             stiffness = 1.0 / (parameter(walk_variance, cell, 0, first) + variance)
             prior_precision = parameter(ears, cell, PRIOR_PRECISION, first)
             branch = branch_of(clouds, row, mean, stiffness, prior_precision)
             apart = solve(
-                branch, spread(visual * visual), first_guess(branch, clouds.alone[row]), False
+                branch, broadcast(visual * visual), first_guess(branch, clouds.alone[row]), False
             )
             shift, variance = apart.shift, apart.variance
             if not np.isnan(auditory[row]):
@@ -102,14 +102,14 @@ def run_filter(
 def _keep_rule(
     states: np.ndarray, row: int, first: int, branch: Branch, offset: Lanes, known: Solution
 ) -> None:
-    keep(states, row, _MEAN, first, branch.mean)
-    keep(states, row, _STIFFNESS, first, branch.stiffness)
-    keep(states, row, _OFFSET, first, offset)
-    keep(states, row, _SHIFT, first, known.shift)
-    keep(states, row, _DISTANCE, first, known.distance)
-    keep(states, row, _DRIFT, first, known.drift)
-    keep(states, row, _PULL, first, known.pull)
-    keep(states, row, _ODDS, first, offset + known.energy + log(known.width))
+    store_at(states, row, _MEAN, first, branch.mean)
+    store_at(states, row, _STIFFNESS, first, branch.stiffness)
+    store_at(states, row, _OFFSET, first, offset)
+    store_at(states, row, _SHIFT, first, known.shift)
+    store_at(states, row, _DISTANCE, first, known.distance)
+    store_at(states, row, _DRIFT, first, known.drift)
+    store_at(states, row, _PULL, first, known.pull)
+    store_at(states, row, _ODDS, first, offset + known.energy + log(known.width))
 
 
 @implements(rule_at, Filtered)
@@ -128,7 +128,7 @@ def _rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) ->
         parameter(states, row, _DRIFT, first),
         parameter(states, row, _PULL, first),
         parameter(states, row, _ODDS, first),
-        spread(1.0),
-        spread(0.0),
+        broadcast(1.0),
+        broadcast(0.0),
     )
     return VariationalRule(branch, parameter(states, row, _OFFSET, first), known)

@@ -23,7 +23,7 @@ from dynobs.models.localisation.variational import (
     start_from,
 )
 from dynobs.numerics.compiling import implements
-from dynobs.numerics.lanes import Lanes, copysign, maximum, minimum, some, spread, where
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, copysign, maximum, minimum, where
 from dynobs.numerics.special import log
 
 
@@ -48,7 +48,7 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     nearly = KnownReliability(known.pull, 1.0 / (1.0 - known.pull), curvature, peak)
     gap = rough_crossing(nearly, abs(target), boost)
     shift = start_from(branch, known, gap * gap)
-    low, high = spread(-FAR), ceiling_of(branch)
+    low, high = broadcast(-FAR), ceiling_of(branch)
     for _ in range(MOST_STEPS):
         point = point_at(branch, shift)
         per_cost = 1.0 / point.cost
@@ -75,7 +75,7 @@ def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
         step = maximum(-2.0, minimum(2.0, step))
         reach = abs(step) * (1.0 + abs(odds_slope))
         going = (reach > 0.5) | (reach * reach * taken > 3e-6 * kept)
-        if not some(going):
+        if not any_lane(going):
             break
         low, high = where(excess > 0.0, shift, low), where(excess > 0.0, high, shift)
         shift = where(going, bracketed(shift + step, low, high), shift)

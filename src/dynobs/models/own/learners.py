@@ -101,7 +101,7 @@ class OwnModel(Model):
                     f"takes it.{_hint(name, [*readers.keys() - {*self._names}])}"
                 )
 
-    def settled(self, trials: pd.DataFrame) -> Self:
+    def with_data_defaults(self, trials: pd.DataFrame) -> Self:
         require(trials, self.columns, self.name)
         for name, function in self._readers().items():
             if name not in self._names and name not in trials:
@@ -110,7 +110,7 @@ class OwnModel(Model):
                     f"{definition(function)} takes {name}, which is neither a declared parameter "
                     f"nor a column of the table.{_hint(name, known)}"
                 )
-        kept = copy.copy(super().settled(trials))
+        kept = copy.copy(super().with_data_defaults(trials))
         kept._snapshot = self._code()
         kept._functions = kept._snapshot.init, kept._snapshot.step
         return kept

@@ -57,7 +57,7 @@ def _fit_learners(
     choice("method", method, ("ml", "mcmc"))
     models = [model(name, buttons=buttons) for name in LEARNERS]
     try:
-        models = [each.settled(found.trials) for each in models]
+        models = [each.with_data_defaults(found.trials) for each in models]
     except InputError as error:
         found.skipped["learners"] = str(error)
         return

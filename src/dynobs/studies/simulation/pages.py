@@ -79,7 +79,9 @@ def _true_values(scenario: Scenario) -> Iterator[str]:
         sets = scenario.truths[model.label]
         listed = f"{len(sets):,} sets of values"
         if len(sets) <= _MOST_SETS:
-            listed = "; then ".join(_set(model.settled(sample), sample, each) for each in sets)
+            listed = "; then ".join(
+                _set(model.with_data_defaults(sample), sample, each) for each in sets
+            )
         yield f"{model.label} (options: {options_words(model.options)}) was simulated at {listed}."
 
 

@@ -48,7 +48,7 @@ class Replicate:
     def prepare(self) -> tuple[list[Model], pd.DataFrame, dict[str, float]]:
         """The models as this subject's trials settle them, the trials, and the true values."""
         trials = self.sequence.draw(self.stream("trials"))
-        models = [model.settled(trials) for model in self.models]
+        models = [model.with_data_defaults(trials) for model in self.models]
         return models, trials, self.truth.draw(models[self.maker], trials, self.stream("truth"))
 
     def answer(self, maker: Model, trials: pd.DataFrame, truth: dict[str, float]) -> pd.DataFrame:
@@ -107,7 +107,7 @@ class Scenario:
         listed = listed_models(models)
         source = source_of(trials, options, any(model.uses_history for model in listed))
         sample = source.sample()
-        settled = [model.settled(sample) for model in listed]
+        settled = [model.with_data_defaults(sample) for model in listed]
         tables = [each.table for each in source.sequences] if isinstance(source, Supplied) else []
         for model in settled:
             model.check_levels(sample)
