@@ -30,7 +30,7 @@ def test_a_bin_is_the_regression_of_equation_1(previous):
 
 @pytest.mark.parametrize("name", SEQUENCES)
 def test_known_weights_come_back_and_mirrored_bins_share_their_noise(name):
-    trials = observed(name, noise=0)
+    trials = observed(name, subjects=30, noise=0)
     weights = analysis.auditory_weights(trials)
     assert (weights.weight - 0.1 - 0.04 * weights.visual_sd).abs().mean() < 0.01
     pairs = analysis.mirrored_weights(trials)

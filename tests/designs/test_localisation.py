@@ -36,6 +36,13 @@ def test_a_period_is_mirrored_repeated_and_shared_by_subjects(name):
     assert np.allclose(first[:n], second[:n])
 
 
+@pytest.mark.parametrize(("name", "peak"), [("random-walk-1", 0.025), ("random-walk-2", 0.066)])
+def test_walks_have_the_printed_spectral_peaks(name, peak):
+    for seed in range(8):
+        spectrum = dynobs.analysis.noise_spectrum(dynobs.design(name, seed=seed))
+        assert spectrum.frequency[spectrum.amplitude.idxmax()] == pytest.approx(peak, abs=0.001)
+
+
 def test_jumps_start_at_the_printed_levels_and_are_balanced():
     table = dynobs.design("jumps", seed=1, frames=True)
     sd = table.visual_sd_nominal.to_numpy()

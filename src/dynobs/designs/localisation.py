@@ -1,6 +1,7 @@
 """The four sequences of visual noise of Beierholm et al. (2020)."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -30,7 +31,11 @@ def sinusoid(
     return cloud_sessions(subjects, trials, noise, n_dots, dots, frames, disparity)
 
 
-def _walk_design(states: int, seconds: float, smooth: bool, description: str) -> Callable:
+def _walk_design(
+    states: int, seconds: float, peak: float, smooth: bool, description: str
+) -> Callable:
+    """A design whose walk, at the paper's period of `seconds`, is strongest at `peak` Hz."""
+
     def walk(
         study: np.random.Generator,
         subjects: Sequence[np.random.Generator],
@@ -45,7 +50,10 @@ def _walk_design(states: int, seconds: float, smooth: bool, description: str) ->
         disparity: float = 5.0,
     ) -> list[Columns]:
         period, sd_min, sd_max = _checked(period, sd_min, sd_max)
-        levels = _mirrored_walk(study, states, round(period * FRAME_RATE / 2), smooth)
+        draw = partial(_mirrored_walk, study, states, round(period * FRAME_RATE / 2), smooth)
+        levels = draw()
+        while period == seconds and _strongest_harmonic(levels) != round(peak * seconds):
+            levels = draw()
         noise = _periodic(
             lambda phase: levels[(phase * len(levels)).astype(int)], period, sd_min, sd_max
         )
@@ -56,10 +64,10 @@ def _walk_design(states: int, seconds: float, smooth: bool, description: str) ->
 
 
 random_walk_1 = _walk_design(
-    76, 120.0, False, "The cloud's SD follows a slow, mirrored random walk."
+    76, 120.0, 0.025, False, "The cloud's SD follows a slow, mirrored random walk."
 )
 random_walk_2 = _walk_design(
-    38, 30.0, True, "The cloud's SD follows a fast, smoothed, mirrored walk."
+    38, 30.0, 0.066, True, "The cloud's SD follows a fast, smoothed, mirrored walk."
 )
 
 
@@ -113,6 +121,10 @@ def _periodic(
 
 def _wave(phase: np.ndarray) -> np.ndarray:
     return (1 - np.cos(2 * np.pi * phase)) / 2
+
+
+def _strongest_harmonic(levels: np.ndarray) -> int:
+    return 1 + int(np.abs(np.fft.rfft(levels)[1:]).argmax())
 
 
 def _mirrored_walk(rng: np.random.Generator, states: int, steps: int, smooth: bool) -> np.ndarray:
