@@ -91,7 +91,8 @@ def test_equation_2_matches_statsmodels_and_scipy(study):
     trials, weights = study
     fits = [smf.ols("weight ~ visual_sd + change", w).fit() for _, w in weights.groupby("subject")]
     betas = np.array([fit.params.iloc[1:] for fit in fits])
-    slopes, tests = analysis.noise_slopes(trials), analysis.noise_tests(trials)
+    slopes = analysis.noise_slopes(trials, centred=False)
+    tests = analysis.noise_tests(trials, centred=False)
     assert np.allclose(slopes.filter(like="beta"), betas)
     assert np.allclose(slopes.filter(like="p_"), [fit.pvalues.iloc[1:] for fit in fits], atol=0)
     assert np.allclose(tests[["t", "p"]].T, stats.ttest_1samp(betas, 0)[:2], atol=0)
@@ -129,7 +130,7 @@ def test_mixed_models_reach_the_maximum_of_the_normal_likelihood(study, alike):
         return -min(optimize.minimize_scalar(negative, bounds=(0, 20)).fun, negative(0))
 
     expected = np.array([maximum(["visual_sd"]), maximum(["visual_sd", "change"])])
-    ours = analysis.noise_mixed_models(trials)
+    ours = analysis.noise_mixed_models(trials, centred=False)
     assert np.allclose(ours.log_likelihood, expected, atol=1e-4, rtol=0)
     assert np.allclose(ours.bic, np.array([4, 5]) * np.log(100) - 2 * expected)
     assert ours.p[1] == pytest.approx(stats.chi2.sf(2 * np.diff(expected)[0], 1), rel=1e-3)
@@ -145,11 +146,12 @@ def test_the_previous_clouds_pull_and_its_correlations(study):
         assert tests.t[f"z_with_{column}"] == pytest.approx(stats.ttest_1samp(np.arctanh(r), 0)[0])
 
 
-def test_a_curved_weight_fools_equation_2_but_not_the_centred_change():
+def test_a_curved_weight_fools_equation_2_but_not_the_default():
     trials = observed("jumps", subjects=10)
     weight = trials.visual_sd_nominal**2 / (trials.visual_sd_nominal**2 + 36)
     trials["response"] = weight * trials.auditory + (1 - weight) * trials.visual_nominal
-    printed, centred = (analysis.noise_tests(trials, centred=c).iloc[1] for c in (False, True))
+    printed = analysis.noise_tests(trials, centred=False).iloc[1]
+    centred = analysis.noise_tests(trials).iloc[1]
     assert printed.p < 1e-4
     assert centred.p > 0.01 and abs(centred["mean"]) < abs(printed["mean"]) / 5
-    assert analysis.noise_tests(observed("jumps", memory=0.5), centred=True).t[1] < -3
+    assert analysis.noise_tests(observed("jumps", memory=0.5)).t[1] < -3

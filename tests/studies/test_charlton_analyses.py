@@ -130,6 +130,11 @@ def test_without_contexts_the_analysis_is_a_psychometric_fit(trials):
     assert charlton.derived_tables(fit("sdt", plain)) == {}
 
 
+def test_a_skipped_model_is_not_named_as_the_best(trials):
+    results = charlton.analyze_contexts(trials.assign(context=0), seed=1, jobs=1, bootstrap=0)
+    assert "aic" not in results.tables and "glm" not in results.verdict
+
+
 def test_the_reproduction_says_which_claims_a_table_cannot_test(trials):
     results = charlton.reproduce(trials, quick=True, seed=1)
     claims = results.tables["claims"].set_index("claim")

@@ -1,9 +1,9 @@
 """Does the weight depend on past noise? Eq. 2 and Appendix 1 of Beierholm et al. (2020).
 
-Every function takes the options of `auditory_weights`. In eq. 2, `sd_change` is a bin's SD less
-the previous bin's. That difference is partly symmetric in time, so it picks up the curvature of a
-weight that has no memory. With `centred=True` it is half of the next bin's SD less the previous
-bin's, which is antisymmetric and does not.
+Every function takes the options of `auditory_weights`. `sd_change` is half of the difference
+between the next bin's SD and the previous bin's. With `centred=False` it is eq. 2's: a bin's SD
+less the previous bin's. That one is biased. It is partly symmetric in time, so it picks up the
+curvature of a weight that has no memory.
 """
 
 import warnings
@@ -20,7 +20,7 @@ from dynobs.errors import InputError
 TERMS = ["visual_sd", "sd_change"]
 
 
-def noise_slopes(trials: pd.DataFrame, *, centred: bool = False, **binning: Any) -> pd.DataFrame:
+def noise_slopes(trials: pd.DataFrame, *, centred: bool = True, **binning: Any) -> pd.DataFrame:
     """Each subject's slopes in weight ~ visual_sd + sd_change, over the bins.
 
     `included` is the paper's inclusion criterion: p < 0.05 for the slope on the current SD.
@@ -28,7 +28,7 @@ def noise_slopes(trials: pd.DataFrame, *, centred: bool = False, **binning: Any)
     return _slopes(_with_change(trials, centred, binning))
 
 
-def noise_tests(trials: pd.DataFrame, *, centred: bool = False, **binning: Any) -> pd.DataFrame:
+def noise_tests(trials: pd.DataFrame, *, centred: bool = True, **binning: Any) -> pd.DataFrame:
     """The t-test of each slope of `noise_slopes` across subjects, with Cohen's d."""
     weights = _with_change(trials, centred, binning)
     slopes = _slopes(weights)
@@ -36,7 +36,7 @@ def noise_tests(trials: pd.DataFrame, *, centred: bool = False, **binning: Any) 
 
 
 def noise_mixed_models(
-    trials: pd.DataFrame, *, centred: bool = False, **binning: Any
+    trials: pd.DataFrame, *, centred: bool = True, **binning: Any
 ) -> pd.DataFrame:
     """Mixed models of the weights without and with `sd_change`, and their likelihood ratio.
 

@@ -28,13 +28,13 @@ BINNED: dict[str, Analysis] = {
     "mirrored_weights": analysis.mirrored_weights,
     "anova": analysis.asymmetry_anova,
     "noise_slopes": analysis.noise_slopes,
-    "noise_tests": analysis.noise_tests,
-    "noise_tests_centred": partial(analysis.noise_tests, centred=True),
-    "mixed_models": analysis.noise_mixed_models,
+    "noise_tests": partial(analysis.noise_tests, centred=False),
+    "noise_tests_centred": analysis.noise_tests,
+    "mixed_models": partial(analysis.noise_mixed_models, centred=False),
     "previous_location": analysis.previous_location_tests,
     "weights_previous": partial(analysis.auditory_weights, previous_location=True),
     "anova_previous": partial(analysis.asymmetry_anova, previous_location=True),
-    "noise_tests_previous": partial(analysis.noise_tests, previous_location=True),
+    "noise_tests_previous": partial(analysis.noise_tests, centred=False, previous_location=True),
 }
 JUMPS: dict[str, Analysis] = {
     "jump_weights": analysis.jump_weights,

@@ -107,7 +107,7 @@ class Findings:
         self.tables["glm_tests"] = glm_tests(biases, weights)
 
     def compare_by_aic(self) -> None:
-        if "sdt" not in self.fits or "dynamic-glm" not in self.fits:
+        if "sdt" not in self.fits or "aligned_bias" not in self.tables:
             raise InputError("It needs the fits of both the SDT model and the dynamic GLM.")
         self._fit("static-glm")
         self.tables["aic"] = fits.aic_table(list(self.fits.values()))
