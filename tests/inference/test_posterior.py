@@ -76,6 +76,37 @@ def test_both_methods_report_the_same_maximum(learner, study, posterior):
     np.testing.assert_allclose(posterior.scores()["log_likelihood"], maximum, atol=1e-4)
 
 
+def test_the_evidence_matches_quadrature(subject):
+    # The prior of gamma is cut off at 0 and 1, so it has to be normalised again.
+    priors = {"sigma_auditory": stats.lognorm(0.5, scale=5), "gamma": stats.norm(0.2, 0.3)}
+    model = dynobs.model(
+        "exponential-learner", fixed={"lapse": 0, "p_common": 0.7, "sigma_prior": 9}
+    )
+    sigma, gamma = np.meshgrid(np.arange(3.025, 10, 0.05), np.arange(0.01, 1, 0.02))
+    grid = np.column_stack([sigma.ravel(), gamma.ravel()])
+    terms = dynobs.log_density(model, subject[:150], prior=False)(grid)
+    terms += priors["sigma_auditory"].logpdf(grid[:, 0]) + priors["gamma"].logpdf(grid[:, 1])
+    mass = priors["gamma"].cdf(1) - priors["gamma"].cdf(0)
+    expected = special.logsumexp(terms) + np.log(0.05 * 0.02 / mass)
+    scores = dynobs.fit(model.with_options(priors=priors), subject[:150], seed=1).scores().iloc[0]
+    assert scores["log_evidence_se"] < 0.02
+    assert scores["log_evidence"] == pytest.approx(expected, abs=4 * scores["log_evidence_se"])
+
+
+@pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
+def test_a_peak_far_in_the_tail_of_the_prior_is_not_missed():
+    # Three easy trials, and priors as wide as they are, make a broad mode in which all is noise.
+    rng = np.random.default_rng(0)
+    stimulus = np.c_[np.tile([90, -90, 90], (8, 1)), rng.normal(0, 0.7, (8, 300))]
+    response = stimulus + rng.standard_normal(stimulus.shape) > 0
+    columns = {"subject": np.repeat(range(8), 303), "stimulus": stimulus.ravel()}
+    trials = pd.DataFrame(columns | {"response": response.ravel() * 1})
+    model = dynobs.model("sdt", priors={"sigma": "lognormal(30, 1)", "bias": "normal(0, 30)"})
+    sampled, maximised = (dynobs.fit(model, trials, each, seed=1) for each in ("mcmc", "ml"))
+    assert sampled.summary().query("parameter == 'sigma'")["estimate"].between(0.6, 2).all()
+    assert sampled.scores()["log_likelihood"].equals(maximised.scores()["log_likelihood"])
+
+
 @pytest.mark.parametrize("method", ["ml", "mcmc"])
 def test_radians_and_degrees_give_the_same_conclusions(learner, subject, method):
     places = ["auditory", "visual", "visual_sd", "response"]

@@ -69,6 +69,16 @@ def test_draws_follow_the_target(name, seed):
     assert (np.abs(errors) < 4.5 * np.sqrt(levels * (1 - levels) / 4000)).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "integral"),
+    [("skewed", special.gamma(0.7) ** 3), ("banana", 0.4 * np.pi), ("two peaks", 1)],
+)
+def test_the_evidence_is_the_integral_of_the_target(name, integral):
+    found, error = run(*TARGETS[name][:2], 0).evidence
+    assert error < 0.03
+    assert found == pytest.approx(np.log(integral), abs=4 * error)
+
+
 def test_it_stops_at_max_steps():
     found = run(banana, 2, 0, max_steps=60)
     assert found.draws.shape == (4, 60, 2)

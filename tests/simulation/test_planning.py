@@ -48,7 +48,9 @@ def test_precision_matches_a_normal_median_even_from_a_small_pool():
 
 
 def test_power_grows_with_subjects_and_trials():
-    study = studies.power([SDT, UNBIASED], "context-test", PARAMS, (3, 20), (50, 800), 25, seed=1)
+    study = studies.power(
+        [SDT, UNBIASED], "context-test", PARAMS, (3, 20), (50, 800), 25, seed=1, criterion="aic"
+    )
     power = study.tables["power"].query("model == 'sdt'").set_index(["trials", "subjects"])["power"]
     assert power[800, 20] > 0.9 > power[800, 3] and power[50, 20] < 0.5
     error = study.tables["precision"].query("model == 'sdt' and parameter == 'sigma'")

@@ -40,7 +40,7 @@ def test_errors_match_the_fisher_information_of_a_probit():
 
 def test_aic_picks_a_needless_parameter_as_often_as_chi_squared_says():
     params = {"sdt": {"sigma": 4, "bias": 2}, "unbiased": {"sigma": 4}}
-    study = recover([SDT, UNBIASED], params=params, replicates=120)
+    study = recover([SDT, UNBIASED], params=params, replicates=120, criterion="aic")
     shares = study.tables["confusion"].set_index(["model", "chosen"])["share"]
     assert shares["sdt", "sdt"] == 1
     assert shares["unbiased", "sdt"] == pytest.approx(stats.chi2.sf(2, 1), abs=0.1)

@@ -47,7 +47,7 @@ class Fitting:
     max_steps: int | None = None
     "Of each chain, before giving up; 50,000 by default."
     criterion: str | None = None
-    "For comparing: waic, loo, aic or bic. By default waic, or aic after ml."
+    "For comparing: log_evidence (the default), waic, loo, bic (the default after ml) or aic."
     level: float | None = None
     "Of the intervals; 0.95 by default."
 
@@ -136,7 +136,7 @@ def _settings(fitting: Fitting) -> Any:
     given = asdict(replace(fitting, criterion=None, level=None))
     settings = make_settings(**{"seed": SEED} | {k: v for k, v in given.items() if v is not None})
     # These two are used only after the long part, so they are checked now.
-    allowed = CRITERIA if settings.method == "mcmc" else CRITERIA[2:]
+    allowed = CRITERIA[settings.method]
     if fitting.criterion not in (None, *allowed):
         raise unknown(f"criterion for --method {settings.method}", fitting.criterion, allowed)
     if fitting.level is not None:

@@ -30,7 +30,7 @@ class Simulation:
     method: str = "ml"
     "Of fitting: ml or mcmc."
     criterion: str | None = None
-    "For comparing: aic, bic or waic. By default aic, or waic after mcmc."
+    "For comparing: bic (the default), aic, log_evidence (the default after mcmc) or waic."
     seed: int = SEED
     "Of the random numbers."
 

@@ -1,51 +1,87 @@
 """Comparing fits of the same trials."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 
 import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
+from dynobs.comparison.same_data import common_subjects
 from dynobs.comparison.selection import group_selection
 from dynobs.errors import InputError, unknown
 from dynobs.inference import Fit
-from dynobs.trials import numbers, text
+from dynobs.trials import text
 
 Fits = Iterable[Fit] | Mapping[str, Fit]
+Families = Mapping[str, Sequence[str]]
 
-CRITERIA = ("waic", "loo", "aic", "bic")
-_STIMULI = ("auditory", "visual", "visual_sd", "stimulus")
+# What each criterion is multiplied by, to stand for the log evidence.
+AS_LOG_EVIDENCE = {"log_evidence": 1.0, "waic": -0.5, "loo": -0.5, "bic": -0.5, "aic": -0.5}
+# The criteria that each method of fitting gives. The first is its default.
+CRITERIA = {"mcmc": tuple(AS_LOG_EVIDENCE), "ml": ("bic", "aic")}
+_PREDICTIVE = ("waic", "loo")  # these come from the draws, which pooling makes dependent
+_SUMMED = ("log_likelihood", "log_evidence", "aic", "bic", "waic")
 
 
-def compare(fits: Fits, criterion: str | None = None, prior: float = 1.0) -> pd.DataFrame:
-    """A row a model, in the order given: summed scores, then random-effects selection.
+def compare(
+    fits: Fits, criterion: str | None = None, prior: float = 1.0, families: Families | None = None
+) -> pd.DataFrame:
+    """Compare models by their summed scores and by random-effects selection.
 
-    The criterion (by default WAIC, or AIC if a fit is by maximum likelihood) over −2 serves as
-    the log evidence. `delta` is its sum less the best model's. A dict names the models.
+    Parameters
+    ----------
+    fits
+        Fits of the same trials. A dict gives the models new names.
+    criterion
+        "log_evidence", "waic", "loo", "bic" or "aic". The default is the log evidence, or BIC if
+        a fit lacks it.
+    prior
+        The Dirichlet count of each model, or of each family.
+    families
+        The names of each family's models. The table then compares the families.
+
+    Returns
+    -------
+    A row for each model or family, in the order given. `delta` is how much worse its summed
+    criterion is than the best one, and `selected_by` names the criterion behind `frequency`,
+    `exceedance` and `protected_exceedance`.
+
+    Examples
+    --------
+    >>> dynobs.compare(fits, families={"memory": ["a", "b"], "none": ["c"]})  # doctest: +SKIP
     """
     named = _named(fits)
-    criterion = _criterion(named, criterion)
-    table = criterion_table(named, criterion)
-    scores = [fit.scores().set_index("subject") for fit in named.values()]
-    shared = [n for n in ("log_likelihood", "aic", "bic", "waic") if all(n in s for s in scores)]
-    kept = [each[each.index.map(text).isin(table.index)] for each in scores]
-    sums = pd.DataFrame([each[shared].sum() for each in kept], table.columns)
-    sums[criterion] = table.sum()
-    sums["delta"] = sums[criterion] - sums[criterion].min()
-    sums = sums.assign(criterion=criterion, n_subjects=len(table))
-    left_out = {text(subject) for fit in named.values() for subject in fit.failures}
-    if left_out:
+    criterion, selected_by = _criteria(named, criterion)
+    evidence, independent = _log_evidence(named, [criterion, selected_by], families)
+    if families is None:
+        shared = [name for name in _SUMMED if all(_has(fit, name) for fit in named.values())]
+        sums = pd.DataFrame({name: _table(named, name, evidence.index).sum() for name in shared})
+    else:
+        sums = pd.DataFrame(index=evidence.columns)
+        sums["models"] = [", ".join(_listed(members)) for members in families.values()]
+    sums[criterion] = evidence.sum() / AS_LOG_EVIDENCE[criterion]
+    sums["delta"] = (evidence.sum().max() - evidence.sum()) / abs(AS_LOG_EVIDENCE[criterion])
+    sums = sums.assign(criterion=criterion, n_subjects=len(evidence))
+    if left_out := {text(subject) for fit in named.values() for subject in fit.failures}:
         sums["left_out"] = ", ".join(sorted(left_out))
-    return sums.join(group_selection(table / -2, prior)).rename_axis("model").reset_index()
+    table = sums.join(group_selection(independent, prior)).assign(selected_by=selected_by)
+    return table.rename_axis("model" if families is None else "family").reset_index()
 
 
 def compare_pairs(fits: Fits, criterion: str | None = None, prior: float = 1.0) -> pd.DataFrame:
-    """Each model against each rival alone. A negative `difference` favours the model."""
-    table = criterion_table(fits, criterion)
+    """Compare each model with each rival alone. The arguments are those of `compare`.
+
+    `difference` is how much worse the model's summed criterion is, so a negative one favours it.
+    """
+    named = _named(fits)
+    criterion, selected_by = _criteria(named, criterion)
+    evidence, independent = _log_evidence(named, [criterion, selected_by])
+    sums = evidence.sum() / abs(AS_LOG_EVIDENCE[criterion])
     rows = [
-        {"model": model, "rival": rival, "difference": (table[model] - table[rival]).sum()}
-        | group_selection(table[[model, rival]] / -2, prior).iloc[0].to_dict()
-        for model, rival in permutations(table.columns, 2)
+        {"model": model, "rival": rival, "difference": sums[rival] - sums[model]}
+        | group_selection(independent[[model, rival]], prior).iloc[0].to_dict()
+        for model, rival in permutations(named, 2)
     ]
     return pd.DataFrame(rows)
 
@@ -53,13 +89,49 @@ def compare_pairs(fits: Fits, criterion: str | None = None, prior: float = 1.0) 
 def criterion_table(fits: Fits, criterion: str | None = None) -> pd.DataFrame:
     """Subjects × models. A subject whose fit failed for one model is left out for all."""
     named = _named(fits)
-    criterion = _criterion(named, criterion)
-    subjects = _same_trials(named)
+    return _table(named, _criteria(named, criterion)[0], common_subjects(named))
+
+
+def criterion_name(criterion: str) -> str:
+    """A criterion as it is written in a sentence."""
+    return "log evidence" if criterion == "log_evidence" else criterion.upper()
+
+
+def _table(fits: dict[str, Fit], criterion: str, subjects: Iterable[str]) -> pd.DataFrame:
     columns = {}
-    for name, fit in named.items():
+    for name, fit in fits.items():
         scores = fit.loo() if criterion == "loo" else fit.scores()
-        columns[name] = scores[criterion].set_axis(scores["subject"].map(text))[subjects]
+        columns[name] = scores[criterion].set_axis(scores["subject"].map(text))[list(subjects)]
     return pd.DataFrame(columns)
+
+
+def _log_evidence(
+    fits: dict[str, Fit], criteria: list[str], families: Families | None = None
+) -> list[pd.DataFrame]:
+    """For each criterion, subjects × models or families."""
+    subjects = common_subjects(fits)
+    tables = [_table(fits, each, subjects) * AS_LOG_EVIDENCE[each] for each in criteria]
+    return tables if families is None else [_by_family(table, families) for table in tables]
+
+
+def _by_family(evidence: pd.DataFrame, families: Families) -> pd.DataFrame:
+    """A family's evidence is the mean of its models', so its size gives it no advantage."""
+    members = {family: _listed(names) for family, names in families.items()}
+    if len(members) < 2 or not all(members.values()):
+        raise InputError("Name two or more families, each with at least one model.")
+    listed = [name for names in members.values() for name in names]
+    for name in listed:
+        if name not in evidence:
+            raise unknown("model", name, evidence.columns)
+    for name in evidence:
+        if (count := listed.count(name)) != 1:
+            raise InputError(f"Each model must be in one family, and {name} is in {count}.")
+    means = {f: logsumexp(evidence[own], axis=1) - np.log(len(own)) for f, own in members.items()}
+    return pd.DataFrame(means, evidence.index)
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _named(fits: Fits) -> dict[str, Fit]:
@@ -78,54 +150,24 @@ def _named(fits: Fits) -> dict[str, Fit]:
     return named
 
 
-def _criterion(fits: dict[str, Fit], asked: str | None) -> str:
-    maximised = [name for name, fit in fits.items() if fit.method != "mcmc"]
-    if asked is None:
-        return "aic" if maximised else "waic"
-    if asked not in CRITERIA:
-        raise unknown("criterion", asked, CRITERIA)
-    if asked in ("waic", "loo") and maximised:
-        raise InputError(f"{asked} needs a posterior, and {maximised[0]} was fitted by ml.")
-    return asked
+def _has(fit: Fit, score: str) -> bool:
+    if score == "loo":
+        return fit.method == "mcmc"
+    return all(score in result.scores for result in fit.results.values())
 
 
-def _same_trials(fits: dict[str, Fit]) -> list[str]:
-    """The subjects to compare, once every fit is known to have scored the same responses."""
-    failed = {text(subject) for fit in fits.values() for subject in fit.failures}
-    (first, reference), *others = ((name, _scored(fit, failed)) for name, fit in fits.items())
-    for name, scored in others:
-        refusal = f"Cannot compare {first} with {name}, as they were fitted to different trials:"
-        for subject in sorted(set(reference) ^ set(scored)):
-            raise InputError(f"{refusal} only one of them has subject {subject}.")
-        for subject, ours in reference.items():
-            difference = _difference(ours, scored[subject])
-            if difference:
-                raise InputError(f"{refusal} for subject {subject}, {difference}.")
-    if len({fit.spec["options"].get("buttons") == "continuous" for fit in fits.values()}) > 1:
-        raise InputError("Cannot compare densities of continuous reports with buttons' chances.")
-    if not reference:
-        raise InputError("No subject has a fit for every model.")
-    return list(reference)
-
-
-def _scored(fit: Fit, skipped: set[str]) -> dict[str, dict[str, np.ndarray]]:
-    """Each subject's scored responses, with their weights and stimuli."""
-    trials = fit.trials
-    numeric = [n for n in _STIMULI if n in trials and pd.api.types.is_numeric_dtype(trials[n])]
-    columns = {name: numbers(trials, name, missing=True) for name in ["response", *numeric]}
-    columns["weights"] = fit.weights
-    counted = ~np.isnan(columns["response"]) & (fit.weights > 0)
-    return {
-        text(subject): {name: values[rows[counted[rows]]] for name, values in columns.items()}
-        for subject, rows in fit.rows.items()
-        if text(subject) not in skipped
-    }
-
-
-def _difference(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray]) -> str | None:
-    if len(ours["response"]) != len(theirs["response"]):
-        return f"they score {len(ours['response']):,} and {len(theirs['response']):,} responses"
-    for name in ours:
-        if name in theirs and not np.allclose(ours[name], theirs[name], 1e-9, 0, equal_nan=True):
-            return f"the values of {name!r} differ"
-    return None
+def _criteria(fits: dict[str, Fit], asked: str | None) -> tuple[str, str]:
+    """The criterion to sum, and the one for selection, which needs independent subjects."""
+    default = "log_evidence" if all(_has(fit, "log_evidence") for fit in fits.values()) else "bic"
+    criterion = default if asked is None else asked
+    if criterion not in AS_LOG_EVIDENCE:
+        raise unknown("criterion", asked, AS_LOG_EVIDENCE)
+    for name, fit in fits.items():
+        if not _has(fit, criterion):
+            cause = "was fitted by ml" if fit.method == "ml" else "has no such score"
+            raise InputError(
+                f"{criterion} needs a posterior's score, and {name} {cause}. Fit each subject "
+                "again by mcmc, or choose the criterion bic."
+            )
+    pooled = any(fit.population for fit in fits.values())
+    return criterion, default if pooled and criterion in _PREDICTIVE else criterion

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from dynobs.inference.diagnostics import Diagnostics, diagnose
+from dynobs.inference.evidence import Evidence, by_importance
 from dynobs.inference.newton import Peaks
 from dynobs.inference.proposal import Mixture, effective_size, log_sum, refit
 from dynobs.inference.settings import CHAINS, Settings
@@ -29,6 +30,7 @@ class Sample(NamedTuple):
     draws: np.ndarray  # (chains, draws, dimensions)
     diagnostics: Diagnostics
     steps: int  # of each chain, before thinning
+    evidence: Evidence | None = None
 
 
 class Witness(Protocol):
@@ -66,7 +68,7 @@ def sample(
         if found.diagnostics.shortfall(settings) <= 1 or patience == most_thinning:
             break
         warm_up.add(*chains.proposed())
-    return found
+    return found._replace(evidence=by_importance(np.concatenate(chains.log_ratios)))
 
 
 def _run(
@@ -103,12 +105,14 @@ class WarmUp:
         self.target, self.mixture, self.rng = target, mixture, rng
         self._rounds: list[tuple[Mixture, np.ndarray, np.ndarray]] = []
 
-    def add(self, proposal: Mixture, points: np.ndarray, heights: np.ndarray) -> None:
+    def add(self, proposal: Mixture, points: np.ndarray, log_density: np.ndarray) -> None:
         """Take in scored draws from a proposal, and refit."""
-        self._rounds.append((proposal, points, heights))
-        self.points, self.heights = (np.concatenate([r[i] for r in self._rounds]) for i in (1, 2))
+        self._rounds.append((proposal, points, log_density))
+        self.points, self.log_density = (
+            np.concatenate([r[i] for r in self._rounds]) for i in (1, 2)
+        )
         parts = [q.log_density(self.points) + math.log(len(own)) for q, own, _ in self._rounds]
-        self.log_weights = self.heights - log_sum(np.array(parts))
+        self.log_weights = self.log_density - log_sum(np.array(parts))
         self.mixture = refit(self.mixture, self.points, self.log_weights, self.rng)
 
     def improve(self, effort: int) -> None:
@@ -117,36 +121,44 @@ class WarmUp:
         for _ in range(_MOST_ROUNDS):
             proposal = self.mixture.guarded()
             points = proposal.draw(count, self.rng)
-            heights = self.target(points)
-            self.add(proposal, points, heights)
-            ratios = heights - proposal.log_density(points)
+            log_density = self.target(points)
+            self.add(proposal, points, log_density)
+            ratios = log_density - proposal.log_density(points)
             if effective_size(np.exp(ratios - ratios.max())) > good * count:
                 break
             count, good = count + count // 64 * 16, 0.96 * good
+
+    def evidence(self, count: int) -> Evidence:
+        """The target's integral, from so many new draws."""
+        proposal = self.mixture.guarded()
+        points = proposal.draw(count, self.rng)
+        return by_importance(self.target(points) - proposal.log_density(points))
 
     def resample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Different points, drawn by importance, and their log-densities."""
         keys = self.log_weights + self.rng.gumbel(size=len(self.points))
         chosen = np.argsort(-keys)[:count]
-        return self.points[chosen], self.heights[chosen]
+        return self.points[chosen], self.log_density[chosen]
 
 
 class _Chains:
     def __init__(self, warm_up: WarmUp, walk_every: int, rng: np.random.Generator) -> None:
         self.walk_every, self.rng, self.proposal = walk_every, rng, warm_up.mixture.guarded()
-        self.points, self.heights = warm_up.resample(CHAINS)
+        self.points, self.log_density = warm_up.resample(CHAINS)
         within = np.einsum("k,kij->ij", warm_up.mixture.weights, warm_up.mixture.scales)
         self._stride = np.linalg.cholesky(within).T * 2.38 / math.sqrt(self.points.shape[1])
         self.steps, self.history = 0, list[np.ndarray]()
+        self.log_ratios: list[np.ndarray] = []  # of target to proposal, at each independent offer
         self._offered: list[tuple[np.ndarray, np.ndarray]] = []
 
     def advance(self, count: int, target: LogTarget) -> np.ndarray:
         """The states (chains, count, dimensions) of so many more steps."""
         points = self.proposal.draw(count * CHAINS, self.rng)
-        heights = target(points)
-        self._offered.append((points, heights))
-        ratios = heights - self.proposal.log_density(points)
-        offers = [each.reshape(CHAINS, count, -1) for each in (points, heights, ratios)]
+        log_density = target(points)
+        self._offered.append((points, log_density))
+        ratios = log_density - self.proposal.log_density(points)
+        self.log_ratios.append(ratios)
+        offers = [each.reshape(CHAINS, count, -1) for each in (points, log_density, ratios)]
         walks, states = range(-self.steps % self.walk_every, count, self.walk_every), []
         for first, last in pairwise(sorted({0, *walks, count})):
             if first in walks:
@@ -157,26 +169,26 @@ class _Chains:
         return self.history[-1]
 
     def proposed(self) -> tuple[Mixture, np.ndarray, np.ndarray]:
-        points, heights = map(np.concatenate, zip(*self._offered, strict=True))
-        return self.proposal, points, heights
+        points, log_density = map(np.concatenate, zip(*self._offered, strict=True))
+        return self.proposal, points, log_density
 
-    def _jump(self, points: np.ndarray, heights: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+    def _jump(self, points: np.ndarray, log_density: np.ndarray, ratios: np.ndarray) -> np.ndarray:
         """Offer each chain its independent proposals, in turn."""
-        held = self.heights - self.proposal.log_density(self.points)
+        held = self.log_density - self.proposal.log_density(self.points)
         bars = ratios[..., 0] + self.rng.exponential(size=ratios.shape[:2])
         taken = [_accept(*each) for each in zip(held, ratios[..., 0], bars, strict=True)]
         chosen = np.arange(CHAINS)[:, None], np.array(taken)
         states = np.concatenate([self.points[:, None], points], axis=1)[chosen]
-        self.heights = np.column_stack([self.heights, heights[..., 0]])[chosen][:, -1]
+        self.log_density = np.column_stack([self.log_density, log_density[..., 0]])[chosen][:, -1]
         self.points = states[:, -1]
         return states
 
     def _walk(self, target: LogTarget) -> None:
         points = self.points + self.rng.standard_normal(self.points.shape) @ self._stride
-        heights = target(points)
-        accepted = heights + self.rng.exponential(size=CHAINS) > self.heights
+        log_density = target(points)
+        accepted = log_density + self.rng.exponential(size=CHAINS) > self.log_density
         self.points = np.where(accepted[:, None], points, self.points)
-        self.heights = np.where(accepted, heights, self.heights)
+        self.log_density = np.where(accepted, log_density, self.log_density)
 
 
 def _accept(held: float, ratios: np.ndarray, bars: np.ndarray) -> list[int]:

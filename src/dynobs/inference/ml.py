@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynobs.inference.angles import Angles
-from dynobs.inference.newton import Peaks, climb, curvature_at, distinct_peaks
+from dynobs.inference.coordinates import Angles
+from dynobs.inference.newton import climb, curvature_at, distinct_peaks
 from dynobs.inference.starts import explore
 from dynobs.models import Likelihood
 
@@ -17,36 +17,18 @@ class Maximum(NamedTuple):
     values: np.ndarray
     log_likelihood: float
     settled: bool
+    peaks: np.ndarray  # the values (n, free) at every peak that was found, best first
 
 
 class Search:
-    """Newton searches on one likelihood, in angles stretched so that 1 is about a prior SD."""
+    """Newton searches on one likelihood."""
 
     def __init__(self, likelihood: Likelihood) -> None:
-        space = likelihood.space
-        self.likelihood, self.angles = likelihood, Angles.of(space)
-        quantiles = space.quantiles([0.16, 0.84])
-        spread = np.diff(self.angles.linear(quantiles), axis=0)[0] / 2
-        bounded = np.array([np.isfinite(each.support[1]) for each in space.free], bool)
-        self.stretch = np.where(
-            bounded, 1.0, self.angles.half / np.maximum(spread, 1e-3 * self.angles.half)
-        )
-
-    def values(self, points: np.ndarray) -> np.ndarray:
-        return self.angles.values(points / self.stretch)
-
-    def points(self, values: np.ndarray) -> np.ndarray:
-        return self.angles.angles(values) * self.stretch
-
-    def from_starts(self, starts: int | np.ndarray) -> Peaks:
-        """The peaks that are found from a count of starts, or from given ones (n, free)."""
-        if not isinstance(starts, int):
-            return distinct_peaks(self, self.points(starts))
-        rough = explore(self, starts)
-        return distinct_peaks(self, rough.points[rough.values > rough.values[0] - 1][:3])
+        self.likelihood, self.angles = likelihood, Angles.of(likelihood.space)
+        self.values, self.points = self.angles.values, self.angles.points
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return self.likelihood.total(self.values(points))
+        return np.fmax(self.likelihood.total(self.values(points)), -np.inf)
 
     def reweighted(self, start: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """The maximum (n, free) for each column of counts (units, n)."""
@@ -75,7 +57,9 @@ class Search:
     def angle_sd(self, values: np.ndarray) -> np.ndarray:
         """Standard errors of the angles, from the curvature at a maximum."""
         eigenvalues, axes = np.linalg.eigh(curvature_at(self, self.points(values)))
-        return np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, _LEAST_CURVATURE))) / self.stretch
+        return (
+            np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, _LEAST_CURVATURE))) / self.angles.stretch
+        )
 
 
 def _own_sums(counts: np.ndarray, owner: np.ndarray, terms: np.ndarray) -> np.ndarray:
@@ -86,14 +70,19 @@ def _own_sums(counts: np.ndarray, owner: np.ndarray, terms: np.ndarray) -> np.nd
 def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
     """The highest peak found from a count of starts, or from given ones (n, free)."""
     space, settled = likelihood.space, True
-    counts = likelihood.counts[:, None]
-    values = likelihood.maximise(counts) if space.names else np.empty((1, 0))
+    values = likelihood.maximise(likelihood.counts[:, None]) if space.names else np.empty((1, 0))
     if values is None:
         search = Search(likelihood)
-        peaks = search.from_starts(starts)
-        values = _onto_limits(likelihood, search.values(peaks.points[0]))[None]
-        settled = bool(peaks.settled[0])
-    return Maximum(values[0], float(likelihood.total(values)[0]), settled)
+        if isinstance(starts, int):
+            rough = explore(search, starts)
+            close = (rough.values > rough.values[0] - 1) & (np.arange(len(rough.values)) < 3)
+            points, others = rough.points[close], rough.points[~close]
+        else:
+            points, others = search.points(starts), starts[:0]
+        peaks = distinct_peaks(search, points)
+        values, settled = search.values(np.vstack([peaks.points, others])), bool(peaks.settled[0])
+        values[0] = _onto_limits(likelihood, values[0])
+    return Maximum(values[0], float(likelihood.total(values[:1])[0]), settled, values)
 
 
 def _losses_at_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
@@ -102,7 +91,7 @@ def _losses_at_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
     Limits can be slow to score, so a move stops early if its first stretch already costs much.
     """
     search, alone = Search(likelihood), np.eye(len(values), dtype=bool)
-    nearby = search.angles.interval(values, 0.3 / search.stretch)
+    nearby = search.angles.interval(values, 0.3)
     limits = np.array([likelihood.space.lower, likelihood.space.upper])
     near, far = (np.where(alone, ends[:, None], values) for ends in (nearby, limits))
     found = likelihood.total(np.vstack([values, *near]))

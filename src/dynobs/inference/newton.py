@@ -32,8 +32,8 @@ class Peaks(NamedTuple):
 
 
 def climb(objective: Objective, starts: np.ndarray, tolerance: float = 1e-7) -> np.ndarray:
-    """Where each problem has its local maximum, to within `tolerance` of the height."""
-    search = _Climb(objective, starts, tolerance, needs_heights=False)
+    """Where each problem has its local maximum, to within `tolerance` of the value."""
+    search = _Climb(objective, starts, tolerance, needs_values=False)
     while search.step():
         pass
     return search.points
@@ -70,10 +70,10 @@ def _shared(surface: Surface) -> Objective:
 
 class _Climb:
     def __init__(
-        self, objective: Objective, starts: np.ndarray, tolerance: float, needs_heights: bool = True
+        self, objective: Objective, starts: np.ndarray, tolerance: float, needs_values: bool = True
     ) -> None:
         n, size = starts.shape
-        self.objective, self.tolerance, self.needs_heights = objective, tolerance, needs_heights
+        self.objective, self.tolerance, self.needs_values = objective, tolerance, needs_values
         self.points, self.values, self.active = starts.copy(), np.empty(n), np.arange(n)
         self.axes, self.eigenvalues = np.tile(np.eye(size), (n, 1, 1)), np.zeros((n, size))
         self.radius, self.history = np.ones(n), list[np.ndarray]()
@@ -92,7 +92,7 @@ class _Climb:
         self.history.append(self.values.copy())
         if len(self.history) > _PATIENCE:
             going &= (self.values - self.history[-1 - _PATIENCE])[active] > 1e3 * self.tolerance
-        if not self.needs_heights:
+        if not self.needs_values:
             # Near a sharp peak a step squares the error, so the last one needs no check.
             last = going & (promise < 1e3 * self.tolerance) & (self.eigenvalues[active, 0] > 1)
             self.points[active[last]] += move[last]

@@ -1,42 +1,40 @@
-"""One subject's posterior, on the real line and scaled so that 1 is about a prior SD."""
+"""One subject's posterior, as a log-density on the real line."""
 
 import numpy as np
 
-from dynobs.inference.newton import Peaks
-from dynobs.inference.starts import explore
+from dynobs.inference.coordinates import RealLine
+from dynobs.inference.ml import Maximum
+from dynobs.inference.newton import Peaks, distinct_peaks
+from dynobs.inference.starts import ROUGH, screened_starts
 from dynobs.inference.waic import Waic
 from dynobs.models import Likelihood
 
+_PULLS = np.array([0.5, 1, 2, 3, 6, np.inf])  # distances from the priors' medians, in their SDs
+_MOST_PEAKS = 8
+
 
 class Posterior:
+    """Likelihood times prior, so that its integral is the model evidence."""
+
     def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood, self.space = likelihood, likelihood.space
-        usual = self.space.to_real(self.space.quantiles([0.16, 0.5, 0.84]))
-        low, self.centre, high = np.clip(usual, -1e300, 1e300)
-        probit = np.array([each.transform == "probit" for each in self.space.free], bool)
-        self.centre = np.where(probit, np.clip(self.centre, -5, 5), self.centre)
-        self.unit = np.where(probit | (high <= low), 1.0, (high - low) / 2)
-
-    def values(self, points: np.ndarray) -> np.ndarray:
-        return self.space.from_real(self.centre + self.unit * points)[0]
-
-    def points(self, values: np.ndarray) -> np.ndarray:
-        return np.clip((self.space.to_real(values) - self.centre) / self.unit, -6, 6)
+        self.likelihood, self.line = likelihood, RealLine(likelihood.space)
+        self.values, self.points = self.line.values, self.line.points
 
     def __call__(self, points: np.ndarray, tally: Waic | None = None) -> np.ndarray:
-        """The log-density, up to a constant."""
-        values, density = self.space.from_real(self.centre + self.unit * points)
-        density += self.space.log_prior(values)
+        values, density = self.line.values_and_log_prior(points)
         possible = np.isfinite(density)
         density[possible] += (tally or self.likelihood).total(values[possible])
         return np.where(np.isfinite(density), density, -np.inf)
 
-    def modes(self, n_starts: int) -> Peaks:
-        return explore(self, n_starts)
-
-    def near_best(self, modes: Peaks) -> np.ndarray:
-        """The values at those modes from which the likelihood's maximum is worth seeking."""
-        return self.values(modes.points[modes.values > modes.values[0] - 20])
+    def modes(self, maximum: Maximum) -> Peaks:
+        """The modes near the likelihood's peaks, and any that the priors make."""
+        # A peak may lie far out where the likelihood is flat, so its search may start further in.
+        peaks = self.points(maximum.peaks[:_MOST_PEAKS])
+        pulled = np.clip(peaks[:, None], -_PULLS[:, None], _PULLS[:, None])
+        best = self(np.concatenate(pulled)).reshape(len(peaks), -1).argmax(axis=1)
+        usual = screened_starts(self.likelihood.space, lambda v: self(self.points(v)), 2)
+        starts = np.vstack([pulled[np.arange(len(peaks)), best], self.points(usual)])
+        return distinct_peaks(self, starts, ROUGH)
 
 
 class WaicWitness:

@@ -1,5 +1,6 @@
 """The sampler's proposal: a mixture of Student's t distributions, fitted to weighted points."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -51,10 +52,13 @@ class Mixture:
         return self.means[which] + np.einsum("nij,nj->ni", self.roots[which], noise)
 
     def log_parts(self, columns: np.ndarray) -> np.ndarray:
-        """Each weighted component's log-density, less a shared constant, at `_columns`."""
+        """Each weighted component's log-density at `_columns`."""
         volume = np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
-        heights, means = np.log(self.weights) - volume, np.ascontiguousarray(self.means)
-        return log_parts(columns, means, self._whiteners, heights, self.freedom)
+        size, half = self.means.shape[1], self.freedom / 2
+        volume += math.lgamma(half) - math.lgamma(half + size / 2)
+        volume += size / 2 * math.log(self.freedom * math.pi)
+        at_means, means = np.log(self.weights) - volume, np.ascontiguousarray(self.means)
+        return log_parts(columns, means, self._whiteners, at_means, self.freedom)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         return self.log_parts(_columns(points))[-1, : len(points)]

@@ -13,11 +13,15 @@ _NEGLIGIBLE = -100.0  # the log of a share; smaller ones would lead to slow subn
 
 @kernel
 def log_parts(
-    columns: np.ndarray, means: np.ndarray, whiteners: np.ndarray, heights: np.ndarray, freedom: int
+    columns: np.ndarray,
+    means: np.ndarray,
+    whiteners: np.ndarray,
+    at_means: np.ndarray,
+    freedom: int,
 ) -> np.ndarray:
     """The log-density of each Student's t, and in a last row of their sum.
 
-    `whiteners` are lower triangles, and `heights` the log-densities at the means.
+    `whiteners` are lower triangles, and `at_means` the log-densities at the means.
     """
     (count, size), n = means.shape, columns.shape[2]
     parts, apart = np.empty((count + 1, n)), np.empty((size, WIDTH))
@@ -31,7 +35,7 @@ def log_parts(
                 for j in range(i + 1):
                     white += whiteners[k, i, j] * load(apart, j * WIDTH)
                 distance += white * white
-            part = heights[k] - 0.5 * (freedom + size) * log(1.0 + distance * (1 / freedom))
+            part = at_means[k] - 0.5 * (freedom + size) * log(1.0 + distance * (1 / freedom))
             store(parts, k * n + first, part)
             peak = maximum(peak, part)
         for k in range(count):

@@ -51,8 +51,8 @@ def _fit_pareto(excess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, quartile = 30 + math.isqrt(size), excess[:, int(size / 4 + 0.5) - 1, None]
     grid = 1 / excess[:, -1:] + (1 - np.sqrt(count / (np.arange(count) + 0.5))) / (3 * quartile)
     shapes = _mean_logs(padded(grid), excess)[:, :count]
-    heights = size * (np.log(-grid / shapes) - shapes)
-    weights = np.exp(heights - heights.max(axis=1, keepdims=True))
+    log_weights = size * (np.log(-grid / shapes) - shapes)
+    weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
     best = (grid * weights).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
     shape = np.log1p(-best * excess).mean(axis=1, keepdims=True)
     return shape, -shape / best

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 from dynobs.checks import check_level
 from dynobs.errors import InputError, unknown
 from dynobs.inference import criteria
-from dynobs.inference.angles import Angles
+from dynobs.inference.coordinates import Angles
 from dynobs.inference.settings import Settings
 from dynobs.models import BUILT_IN, Likelihood, Model, model
 from dynobs.trials import subject_rows, text
@@ -150,7 +150,7 @@ class Fit:
         return self.population
 
     def scores(self) -> pd.DataFrame:
-        """The maximum log-likelihood and the information criteria. Lower criteria are better."""
+        """The maximum log-likelihood, the log evidence, and the information criteria."""
         return self._table((subject, result.scores) for subject, result in self.results.items())
 
     def notes(self) -> pd.DataFrame:

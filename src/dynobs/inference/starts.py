@@ -11,7 +11,7 @@ from dynobs.parameters import Space
 from dynobs.streams import stream
 
 _SCREENED = 8  # draws from the priors, of which each start is the best
-_ROUGH = 1e-4  # the tolerance of searches that only have to tell peaks apart
+ROUGH = 1e-4  # the tolerance of searches that only have to tell peaks apart
 _WITHIN_REACH = 15.0  # an edge that is lower than the best peak by more hides no better one
 
 
@@ -35,13 +35,11 @@ def explore(landscape: Landscape, n_starts: int) -> Peaks:
         found = screened_starts(likelihood.space, lambda v: landscape(landscape.points(v)), n)
         return landscape.points(found)
 
-    peaks = distinct_peaks(landscape, starts(n_starts), _ROUGH)
+    peaks = distinct_peaks(landscape, starts(n_starts), ROUGH)
     more = _near_edges(landscape, peaks)
     if likelihood.rugged or np.ptp(peaks.values) > 0.1:
         more = np.vstack([more, starts(5 * n_starts)])
-    return (
-        distinct_peaks(landscape, np.vstack([peaks.points, more]), _ROUGH) if len(more) else peaks
-    )
+    return distinct_peaks(landscape, np.vstack([peaks.points, more]), ROUGH) if len(more) else peaks
 
 
 def _near_edges(landscape: Landscape, peaks: Peaks) -> np.ndarray:

@@ -10,6 +10,7 @@ from dynobs.errors import InputError
 from dynobs.inference import criteria
 from dynobs.inference.bootstrap import resample_model, resample_trials
 from dynobs.inference.diagnostics import Diagnostics
+from dynobs.inference.evidence import Evidence
 from dynobs.inference.mcmc import Sample, sample
 from dynobs.inference.ml import Maximum, Search, maximise, without_effect
 from dynobs.inference.plan import Task
@@ -20,6 +21,7 @@ from dynobs.inference.waic import waic
 from dynobs.models import Likelihood
 from dynobs.parameters import Space
 
+_ROUGH_EVIDENCE = 0.5  # a standard error
 _VAGUE = 3.0  # a standard error, in prior SDs
 
 
@@ -32,7 +34,7 @@ def fit_subject(task: Task) -> SubjectFit:
 def _by_ml(task: Task, likelihood: Likelihood) -> SubjectFit:
     space = likelihood.space
     doubts = likelihood.check_data()
-    maximum = maximise(likelihood, task.settings.starts)
+    maximum = finite_maximum(task, likelihood)
     values, search = maximum.values, Search(likelihood)
     doubts += likelihood.check_maximum(values)
     if not maximum.settled:
@@ -42,11 +44,15 @@ def _by_ml(task: Task, likelihood: Likelihood) -> SubjectFit:
     angle_sd = np.where(idle, np.inf, search.angle_sd(values) if space.names else 0)
     draws = _replicates(task, likelihood, values)
     if draws is None:
-        sd = np.where(on_bound | idle, np.nan, search.angles.slope(values) * angle_sd)
+        sd = np.where(
+            on_bound | idle,
+            np.nan,
+            search.angles.slope(search.points(values), values) * search.angles.stretch * angle_sd,
+        )
     else:
         sd = np.where(idle, np.nan, draws[0].std(axis=0, ddof=min(1, draws.shape[1] - 1)))
     columns = {"estimate": values, "sd": sd, "on_bound": on_bound, "angle_sd": angle_sd}
-    vague = (angle_sd * search.stretch > _VAGUE) & ~idle & ~on_bound
+    vague = (angle_sd * search.angles.stretch > _VAGUE) & ~idle & ~on_bound
     if vague.any():
         doubts.append(
             f"The data barely limit {', '.join(np.array(space.names)[vague])}: very different "
@@ -89,16 +95,25 @@ def _limit_notes(
 def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:
     space, settings = likelihood.space, task.settings
     notes = [Note(doubt) for doubt in likelihood.check_data()]
+    maximum = finite_maximum(task, likelihood)
     if not space.names:
-        found = Sample(np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0))), 0)
-        return from_sample(task, likelihood, found, maximise(likelihood, np.empty((1, 0))), notes)
+        nothing = np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0)))
+        found = Sample(*nothing, 0, Evidence(maximum.log_likelihood, 0.0))
+        return from_sample(task, likelihood, found, maximum, notes)
     posterior = Posterior(likelihood)
-    modes, witness = posterior.modes(settings.starts), WaicWitness(posterior)
-    found = sample(posterior, modes, settings, task.stream("mcmc"), witness)
+    witness = WaicWitness(posterior)
+    found = sample(posterior, posterior.modes(maximum), settings, task.stream("mcmc"), witness)
     found = found._replace(draws=posterior.values(found.draws))
     witnessed = witness.tally.scores() if found.steps == settings.kept else None
-    maximum = maximise(likelihood, posterior.near_best(modes))
     return from_sample(task, likelihood, found, maximum, notes, witnessed)
+
+
+def finite_maximum(task: Task, likelihood: Likelihood) -> Maximum:
+    """The one search for the maximum, with which every method of fitting begins."""
+    maximum = maximise(likelihood, task.settings.starts)
+    if not np.isfinite(maximum.log_likelihood):
+        raise InputError("The likelihood is not finite at any parameters that were tried.")
+    return maximum
 
 
 def from_sample(
@@ -117,6 +132,10 @@ def from_sample(
     if failed.any():
         notes = [*notes, unconverged(np.array(likelihood.space.names)[failed].tolist(), found)]
     scores = (known_waic or waic(likelihood, found.draws)) | {"converged": not failed.any()}
+    if found.evidence:
+        scores |= found.evidence._asdict()
+        if (error := found.evidence.log_evidence_se) > _ROUGH_EVIDENCE:
+            notes = [*notes, Note(f"The log evidence is rough: its standard error is {error:.1f}.")]
     return _result(task, likelihood, maximum, columns, found.draws, scores, notes)
 
 
@@ -139,8 +158,6 @@ def _result(
     notes: list[Note],
 ) -> SubjectFit:
     space, n_free = likelihood.space, len(likelihood.space.names)
-    if not np.isfinite(maximum.log_likelihood):
-        raise InputError("The likelihood is not finite at any parameters that were tried.")
     described = {
         "parameter": space.names,
         "prior": [str(record.prior) for record in space.free],

@@ -9,7 +9,7 @@ from dynobs.models import Likelihood
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import padded, parameter
 from dynobs.numerics.compiling import kernel
-from dynobs.numerics.lanes import broadcast, load, total
+from dynobs.numerics.lanes import broadcast, load, total, where
 from dynobs.numerics.special import exp
 
 _MOST_HELD = 1 << 21  # pointwise values, unless that would leave threads without a block each
@@ -112,7 +112,8 @@ def _sum_moments(terms: np.ndarray, weights: np.ndarray, centre: np.ndarray) -> 
     for unit in range(len(centre)):
         mass = linear = square = broadcast(0.0)
         for first in range(0, len(weights), WIDTH):
-            apart, weight = parameter(terms, unit, 0, first) - centre[unit], load(weights, first)
+            weight = load(weights, first)  # a rejected proposal has none, and may be impossible
+            apart = where(weight > 0.0, parameter(terms, unit, 0, first) - centre[unit], 0.0)
             mass, linear = mass + weight * exp(apart), linear + weight * apart
             square += weight * apart * apart
         sums[0, unit], sums[1, unit], sums[2, unit] = total(mass), total(linear), total(square)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dynobs.errors import InputError
+from dynobs.inference.evidence import Evidence
 from dynobs.inference.mcmc import Sample, WarmUp, laplace
-from dynobs.inference.ml import Maximum, maximise
+from dynobs.inference.ml import Maximum
 from dynobs.inference.plan import Plan, Task
 from dynobs.inference.posterior import Posterior
 from dynobs.inference.result import Note, SubjectFit
-from dynobs.inference.subject import from_sample
+from dynobs.inference.subject import finite_maximum, from_sample
 from dynobs.parameters import Parameter
 from dynobs.trials import labels, refuse, require, text
 
@@ -24,6 +25,7 @@ class Start(NamedTuple):
     notes: list[Note]
     values: np.ndarray  # (n, free), roughly from its own posterior
     heights: np.ndarray  # their log-likelihoods
+    evidence: Evidence  # under its own priors, so that subjects stay independent in a comparison
 
 
 def subjects_by_group(plan: Plan) -> dict[str, list[Hashable]]:
@@ -55,18 +57,17 @@ def start(task: Task) -> Start:
         if not space.names:
             raise InputError("No parameter is free, so there is nothing to pool.")
         notes = [Note(doubt) for doubt in likelihood.check_data()]
-        posterior = Posterior(likelihood)
-        modes = posterior.modes(task.settings.starts)
-        peaks = posterior.near_best(modes)
-        warm_up = WarmUp(posterior, laplace(modes), rng)
+        maximum, posterior = finite_maximum(task, likelihood), Posterior(likelihood)
+        warm_up = WarmUp(posterior, laplace(posterior.modes(maximum)), rng)
         warm_up.improve(effort=1)
         count = 64 + 2 * len(space.names) ** 2
         values = posterior.values(warm_up.resample(count)[0])
-        return Start(maximise(likelihood, peaks), notes, values, likelihood.total(values))
+        return Start(maximum, notes, values, likelihood.total(values), warm_up.evidence(2000))
 
 
 def finish(work: tuple[Task, Start, Sample]) -> SubjectFit:
     task, alone, found = work
+    found = found._replace(evidence=alone.evidence)
     with task.naming_errors():
         return from_sample(task, task.likelihood(), found, alone.maximum, alone.notes)
 

@@ -136,8 +136,9 @@ def analyse_fits(
         "scores": pd.concat([fit.scores() for fit in fits], ignore_index=True),
         "fit_notes": pd.concat([fit.notes() for fit in fits], ignore_index=True),
     }
-    found.attempt("comparison", compare, fits)
-    found.attempt("pairs", compare_pairs, fits)
+    criterion = "waic" if method == "mcmc" else "aic"  # the paper compares by WAIC
+    found.attempt("comparison", compare, fits, criterion)
+    found.attempt("pairs", compare_pairs, fits, criterion)
     found.attempt("horizon", learners.memory_horizon, trials, summaries[EXPONENTIAL])
     found.attempt("tracking_error", _tracking_errors, fits, summaries)
     found.attempt(

@@ -23,7 +23,7 @@ from dynobs.wording import some
 _MOST_PANELS = 9
 
 _TABLES = {
-    "comparison": "Summed scores (lower is better) and random-effects selection",
+    "comparison": "Summed scores (the best has a delta of 0) and random-effects selection",
     "group": "The subjects' estimates",
     "loo": "Leave-one-out; a Pareto k above 0.7 makes a trial's term unreliable",
     "pairwise": "Each model against each rival alone",

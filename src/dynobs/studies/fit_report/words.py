@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from dynobs.comparison.fits import AS_LOG_EVIDENCE, criterion_name
 from dynobs.inference import Fit
 from dynobs.parameters import Prior
 from dynobs.trials import text
@@ -29,11 +30,13 @@ def verdict(fits: Sequence[Fit], tables: dict[str, pd.DataFrame]) -> str:
 
 def _comparison(comparison: pd.DataFrame, pairwise: pd.DataFrame) -> str:
     best, second = (row for _, row in comparison.sort_values("delta").head(2).iterrows())
-    name = best["criterion"].upper()
-    lead = f"{second['delta']:.1f} below {second['model']}"
+    name = criterion_name(best["criterion"])
+    lead = f"{second['delta']:.1f} ahead of {second['model']}"
     summed = f"{best['model']} has the best summed {name}, {lead}."
     if best["n_subjects"] == 1:
-        weak = " A difference under 4 does not tell models apart." * bool(second["delta"] < 4)
+        clear = 2 / abs(AS_LOG_EVIDENCE[best["criterion"]])
+        weak = f" A difference under {clear:g} does not tell models apart."
+        weak *= bool(second["delta"] < clear)
         return summed.replace("summed ", "") + weak
     leader = comparison.loc[comparison["protected_exceedance"].idxmax()]
     chance = f"protected exceedance probability {_chance(leader['protected_exceedance'])}"

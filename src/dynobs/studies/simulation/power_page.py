@@ -29,7 +29,7 @@ FIGURES = {
 METHODS = (
     f"For each size, {GROUPS:,} groups were drawn with replacement from the simulated subjects. A "
     f"verdict names a model whose protected exceedance probability is at least {DECISIVE}, with "
-    "the criterion over −2 as the log evidence. Standard errors come from a bootstrap of the "
+    "the criterion standing for the log evidence. Standard errors come from a bootstrap of the "
     "simulated subjects, and are rough where a group is larger than their number. A plan "
     f"clearly reaches {ENOUGH:.0%} power if it does so by two standard errors."
 )

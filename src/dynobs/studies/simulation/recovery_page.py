@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 from scipy.special import bdtr
 
+from dynobs.comparison.fits import criterion_name
 from dynobs.report.figures.planning import plot_confusion, plot_recovery
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft
@@ -82,7 +83,7 @@ def _models(confusion: pd.DataFrame) -> str:
     apart = "can" if (own["share"] >= _RELIABLE).all() else "cannot"
     return (
         f"One subject's data {apart} reliably tell these models apart: "
-        f"{own['criterion'].iloc[0].upper()} chose the true model for {shares} subjects."
+        f"{criterion_name(own['criterion'].iloc[0])} chose the true model for {shares} subjects."
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.checks import check_level
+from dynobs.comparison.fits import CRITERIA
 from dynobs.errors import InputError, unknown
 from dynobs.inference import Settings
 from dynobs.inference.plan import Task
@@ -135,7 +136,7 @@ class Scenario:
                     yield Replicate(self.models, maker, truth, number, *rest)
 
     def criterion(self, asked: str | None) -> str:
-        known = ["aic", "bic"] if self.settings.method == "ml" else ["waic", "aic", "bic"]
+        known = [each for each in CRITERIA[self.settings.method] if each != "loo"]
         if asked not in (None, *known):
             raise unknown(f"criterion for method {self.settings.method}", asked, known)
         return asked or known[0]

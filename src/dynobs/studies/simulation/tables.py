@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from dynobs.comparison.fits import AS_LOG_EVIDENCE
 from dynobs.errors import InputError
 from dynobs.studies.simulation.running import WHOLE, Record
 
@@ -107,13 +108,13 @@ def notes_table(records: list[Record]) -> pd.DataFrame:
 
 
 def criteria_of(records: list[Record], maker: str, labels: list[str], criterion: str) -> np.ndarray:
-    """Replicates × models, for the replicates of one maker that every model could fit."""
+    """Replicates × models on the deviance scale, for one maker's that every model could fit."""
     rows = [
         [record["scores"][label][criterion] for label in labels]
         for record in records
         if record["model"] == maker and not record["failures"]
     ]
-    return np.array(rows, float).reshape(-1, len(labels))
+    return -2 * AS_LOG_EVIDENCE[criterion] * np.array(rows, float).reshape(-1, len(labels))
 
 
 def confusion_table(records: list[Record], labels: list[str], criterion: str) -> pd.DataFrame:

@@ -1,0 +1,111 @@
+"""The coordinates in which inference moves. In both kinds, 1 is about one SD of the prior.
+
+A maximum may lie on a limit, so searches use `Angles`, in which a limit is an ordinary point. A
+posterior has no mass on a limit, so samplers use `RealLine`, which has no limits at all.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtr
+
+from dynobs.parameters import Parameter, Space
+
+_ONE_SD = [0.16, 0.5, 0.84]
+_LAST_PROBIT = 6.0  # stands for a limit, which is infinitely far away
+
+
+@dataclass(frozen=True, eq=False)
+class Angles:
+    """A value, or the logarithm of a scale, is `middle + half·sin(point / stretch)`.
+
+    A maximum on a limit is then a smooth peak, and a search needs no constraints.
+    """
+
+    lower: np.ndarray
+    upper: np.ndarray
+    logarithmic: np.ndarray
+    stretch: np.ndarray | float = 1.0
+
+    @classmethod
+    def of(cls, space: Space) -> "Angles":
+        plain = cls(space.lower, space.upper, np.array([r.is_scale for r in space.free], bool))
+        low, _, high = plain.linear(space.quantiles(_ONE_SD))
+        bounded = np.array([np.isfinite(record.support[1]) for record in space.free], bool)
+        stretch = plain.half / np.maximum((high - low) / 2, 1e-3 * plain.half)
+        return replace(plain, stretch=np.where(bounded, 1.0, stretch))
+
+    def linear(self, values: np.ndarray) -> np.ndarray:
+        """The values, with logarithms for scales."""
+        return np.log(values, where=self.logarithmic, out=np.array(values, float))
+
+    def from_linear(self, linear: np.ndarray) -> np.ndarray:
+        values = np.exp(linear, where=self.logarithmic, out=np.array(linear, float))
+        return np.minimum(np.maximum(values, self.lower), self.upper)
+
+    @cached_property
+    def _first(self) -> np.ndarray:
+        return self.linear(self.lower)
+
+    @cached_property
+    def half(self) -> np.ndarray:
+        return (self.linear(self.upper) - self._first) / 2
+
+    @cached_property
+    def limit(self) -> np.ndarray:
+        """The point of each upper limit. That of the lower limit is its negative."""
+        return np.pi / 2 * self.stretch * np.ones(len(self.lower))
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        sine = np.clip((self.linear(values) - self._first) / self.half - 1, -1, 1)
+        return np.arcsin(sine) * self.stretch
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        return self.from_linear(self._first + self.half * (1 + np.sin(points / self.stretch)))
+
+    def slope(self, points: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The derivative of the values by their points."""
+        linear = self.half / self.stretch * np.cos(points / self.stretch)
+        return np.where(self.logarithmic, linear * values, linear)
+
+    def interval(self, values: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+        """The values (2, parameters) at point ± reach."""
+        ends = self.points(values) + np.array([[-1], [1]]) * reach
+        return self.values(np.clip(ends, -self.limit, self.limit))
+
+
+class RealLine:
+    """Each parameter's own transform (the identity, logarithm or probit), centred on its prior."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        low, centre, high = np.clip(space.to_real(space.quantiles(_ONE_SD)), -1e300, 1e300)
+        probit = np.array([record.transform == "probit" for record in space.free], bool)
+        self.centre = np.where(probit, np.clip(centre, -5, 5), centre)
+        self.unit = np.where(probit | (high <= low), 1.0, (high - low) / 2)
+        self._last = np.where(probit, _LAST_PROBIT, np.inf)
+        masses = [_mass_within_limits(record) for record in space.free]
+        self._log_scale = float(np.log(self.unit / masses).sum())
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        return self.space.from_real(self.centre + self.unit * points)[0]
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        real = np.clip(self.space.to_real(values), -self._last, self._last)
+        return (real - self.centre) / self.unit
+
+    def values_and_log_prior(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The prior is a density over the points, and integrates to 1 within the limits."""
+        values, log_jacobian = self.space.from_real(self.centre + self.unit * points)
+        return values, self.space.log_prior(values) + log_jacobian + self._log_scale
+
+
+def _mass_within_limits(record: Parameter) -> float:
+    """The share of a prior that is left when it is cut off at the parameter's limits."""
+    (first, last), (lower, upper) = record.prior.support, record.limits
+    if lower <= first and last <= upper:
+        return 1.0
+    scores = np.linspace(-8, 8, 321)
+    below = ndtr(np.interp([lower, upper], record.prior.quantile(ndtr(scores)), scores))
+    return max(float(below[1] - below[0]), 1e-300)
