@@ -4,7 +4,17 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError
-from dynobs.trials import ONLY_SUBJECT, binary, in_order, labels, numbers, require, session_starts
+from dynobs.trials import (
+    ONLY_SUBJECT,
+    binary,
+    checked_table,
+    in_order,
+    labels,
+    merge_spellings,
+    numbers,
+    require,
+    session_starts,
+)
 from dynobs.trials.contexts import context_ages, signed_contexts
 
 MOST_LEVELS = 15  # more stimuli than this are binned
@@ -74,7 +84,9 @@ _AS_GIVEN = {"sort": False, "dropna": False, "observed": True}
 
 
 def _ordered(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    trials = checked_table(trials)
     require(trials, columns, "This analysis")
+    trials = merge_spellings(trials, _present(trials, "phase", "contrast", "context", "cue"))
     return in_order(trials if "subject" in trials else trials.assign(subject=ONLY_SUBJECT))
 
 

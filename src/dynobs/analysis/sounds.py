@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError
-from dynobs.trials import numbers, refuse, require, session_starts, subject_rows
+from dynobs.trials import checked_table, numbers, refuse, require, session_starts, subject_rows
 from dynobs.trials.columns import reports
 
 
@@ -38,6 +38,7 @@ def nominal(trials: pd.DataFrame, column: str) -> str:
 
 def sounds(trials: pd.DataFrame) -> Sounds:
     """Check a table, and keep the rows that have both a sound and a cloud."""
+    trials = checked_table(trials)
     place, spread = nominal(trials, "visual"), nominal(trials, "visual_sd")
     require(trials, ["time", "auditory", place, spread], "An analysis of auditory weights")
     auditory, visual = (numbers(trials, column, missing=True) for column in ("auditory", place))

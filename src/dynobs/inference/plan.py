@@ -14,7 +14,7 @@ from dynobs.inference.settings import Settings
 from dynobs.models import Likelihood, Model
 from dynobs.models import model as built_in
 from dynobs.streams import stream
-from dynobs.trials import require, text
+from dynobs.trials import checked_table, merge_spellings, refuse_counts, require, text
 from dynobs.version import versions
 
 
@@ -58,7 +58,12 @@ class Plan:
         self, model: Model | str, trials: pd.DataFrame, settings: Settings, weights: Any = None
     ) -> None:
         model = built_in(model) if isinstance(model, str) else model
+        trials = checked_table(trials)
         require(trials, [*model.columns, "response"], model.name)
+        groups = [settings.groups] if settings.groups in trials.columns else []
+        trials = merge_spellings(trials, [*model.used_columns(trials), *groups])
+        if weights is None:
+            refuse_counts(trials)
         self.model, self.trials, self.settings = (
             model.with_data_defaults(trials),
             trials.copy(),

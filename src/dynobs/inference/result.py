@@ -16,7 +16,7 @@ from dynobs.inference import criteria
 from dynobs.inference.coordinates import Angles
 from dynobs.inference.settings import Settings
 from dynobs.models import BUILT_IN, Likelihood, Model, model
-from dynobs.trials import subject_rows, text
+from dynobs.trials import Accepted, subject_rows, text
 
 POPULATION = "(population)"  # stands for a subject's name in a pooled fit's notes
 
@@ -192,14 +192,14 @@ class Fit:
 
     def predict(self) -> pd.DataFrame:
         """Each trial's probabilities at its subject's estimates."""
-        return self.model.predict(self._trials, self.estimates())
+        return self.model.predict(Accepted(self._trials), self.estimates())
 
     def beliefs(self) -> pd.DataFrame:
-        return self.model.beliefs(self._trials, self.estimates())
+        return self.model.beliefs(Accepted(self._trials), self.estimates())
 
     def log_likelihood(self) -> np.ndarray:
         """Each row's log-likelihood at its subject's estimates, masked rows included."""
-        return self.model.log_likelihood(self._trials, self.estimates())
+        return self.model.log_likelihood(Accepted(self._trials), self.estimates())
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a netCDF file that `dynobs.load` and ArviZ open."""

@@ -16,7 +16,7 @@ from dynobs.models.own.classes import digest_with_classes
 from dynobs.parameters import Constraints, Parameter, Space, Theta
 from dynobs.parameters.constraints import bare, look_up
 from dynobs.streams import resolve_seed, stream
-from dynobs.trials import require, subject_rows, text
+from dynobs.trials import checked_table, merge_spellings, require, subject_rows, text
 
 # Values by name; or a table like `fit.summary()`, with `subject`, `parameter` and `estimate`.
 Params: TypeAlias = Mapping[str, float] | pd.DataFrame
@@ -190,6 +190,8 @@ class Model(ABC):
         self, trials: pd.DataFrame, params: Params, blank: bool = False
     ) -> Iterator[tuple[Hashable, np.ndarray, Likelihood, np.ndarray]]:
         """With `blank`, the responses settle the options and are then left out."""
+        trials = checked_table(trials)
+        trials = merge_spellings(trials, self.used_columns(trials))
         model = self.with_data_defaults(trials)
         trials = trials.drop(columns="response", errors="ignore") if blank else trials
         subjects = model.subject_rows(trials)

@@ -8,6 +8,7 @@ from pathlib import Path
 from dynobs.errors import InputError
 from dynobs.reading.options import ReadOptions
 from dynobs.reading.table import Table
+from dynobs.trials.names import TRIAL_COUNTER, named_like
 from dynobs.wording import some
 
 LABELS = ("subject", "session")
@@ -102,13 +103,18 @@ def rename(table: Table, options: ReadOptions) -> None:
     targets: dict[str, list[str]] = {}
     for ours, theirs in sources.items():
         targets.setdefault(theirs, []).append(ours)
-    for name in free.keys() & claimed:
-        targets[name] = [set_aside(name, table.columns)]
+    # A column that the user does without must not be found later under a like name.
+    unwanted = {key(name) for name in claimed}
+    counters = named_like(TRIAL_COUNTER, free) if options.columns.get("trial") == "" else []
+    for name in (name for name in free if free[name] in unwanted or name in counters):
+        targets[name] = [set_aside(name, [*table.columns, name])]
         table.notes.append(f"The file's own column {name!r} is kept as {targets[name][0]!r}.")
     table.theirs = {new: old for old, names in targets.items() for new in names}
     table.columns = {
         new: cells for old, cells in table.columns.items() for new in targets.get(old, [old])
     }
+    if options.columns.get("subject") == "":
+        table.fill({"subject": ["all"] * len(table)})
 
 
 def set_aside(name: str, taken: Iterable[str]) -> str:

@@ -8,7 +8,8 @@ from dynobs.analysis.sounds import nominal
 from dynobs.errors import InputError
 from dynobs.streams import resolve_seed
 from dynobs.studies.results import Results
-from dynobs.trials import require
+from dynobs.trials import checked_table, merge_spellings, refuse_counts, require, subject_rows
+from dynobs.trials.names import MEASURES
 
 
 def analyze(
@@ -30,7 +31,11 @@ def analyze(
     applies the paper's inclusion criterion; and the three learners are fitted by `method` with
     these `buttons`, unless it is None. `simulated` marks the report.
     """
+    trials = checked_table(trials)
     require(trials, ["response"], "An analysis")
+    trials = merge_spellings(trials, trials.columns.intersection(["phase", *MEASURES]))
+    refuse_counts(trials)
+    subject_rows(trials)  # every analysis needs the order of the trials
     if not trials["response"].count():
         raise InputError("The column 'response' is empty, so there is nothing to analyse.")
     seed = resolve_seed(seed)

@@ -13,6 +13,7 @@ from dynobs.errors import InputError
 from dynobs.models import Likelihood, Model
 from dynobs.models import model as named_model
 from dynobs.streams import stream
+from dynobs.trials import checked_table
 
 _RESPONSES = 40_000  # simulated in all
 _MOST_Z = 5.0  # which a sound model exceeds in about one comparison in two million
@@ -39,7 +40,7 @@ def check_model(
     has a row for each check; with `strict`, a failure raises `ModelCheckError` instead.
     """
     model = named_model(model) if isinstance(model, str) else model
-    trials = _suitable_design(model) if trials is None else trials
+    trials = _suitable_design(model) if trials is None else checked_table(trials)
     model = model.with_data_defaults(trials)
     trials = trials.iloc[next(iter(model.subject_rows(trials).values()))]
     model.check_levels(trials, params or ())

@@ -18,16 +18,29 @@ def session_starts(trials: pd.DataFrame) -> np.ndarray:
 def lost_trials(trials: pd.DataFrame) -> np.ndarray:
     """How many trials are missing just before each row, by the gaps in `trial`.
 
-    A subject's counter that never steps by 1 counts something else, such as screens or seconds,
-    and so has no gaps.
+    A subject's counter may step by more than 1, as when it also counts fixation screens. A gap
+    is then a whole multiple of that step; any other step holds a break or an instruction. A
+    counter with no regular step, such as a time, has no gaps.
     """
     steps = np.nan_to_num(np.diff(numbers(trials, "trial", missing=True), prepend=np.nan))
     steps[session_starts(trials)] = 0
-    subject = (
-        pd.factorize(trials["subject"])[0] if "subject" in trials else np.zeros(len(steps), int)
-    )
-    counts_trials = (np.bincount(subject, steps == 1) > 0) & (np.bincount(subject, steps % 1) == 0)
-    return np.where(counts_trials[subject], np.clip(steps - 1, 0, 2**31), 0).astype(np.intp)
+    lost = np.zeros(len(steps), np.intp)
+    subject = pd.factorize(trials["subject"])[0] if "subject" in trials else lost
+    for rows in np.split(np.arange(len(steps)), np.flatnonzero(np.diff(subject)) + 1):
+        if usual := _usual_step(steps[rows]):
+            multiple = np.where(steps[rows] % usual == 0, steps[rows] // usual, 0)
+            lost[rows] = np.clip(multiple - 1, 0, 2**31)
+    return lost
+
+
+def _usual_step(steps: np.ndarray) -> int:
+    """A counter's step from one trial to the next, or 0 if it has no regular one."""
+    sizes, counts = np.unique(steps[steps > 0], return_counts=True)
+    if not sizes.size or (sizes % 1).any():
+        return 0
+    # Where many trials are lost, a longer step may be the commonest by chance.
+    usual = sizes[2 * counts >= counts.max()][0]
+    return int(usual) if counts[sizes % usual == 0].sum() >= 0.8 * counts.sum() else 0
 
 
 def previous(values: np.ndarray, starts: np.ndarray, fill: float = np.nan) -> np.ndarray:

@@ -5,7 +5,9 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
+from dynobs.errors import InputError
 from dynobs.trials.columns import numbers, refuse, text
+from dynobs.trials.names import COUNTED
 
 ONLY_SUBJECT = "all"  # the name when there is no `subject` column
 
@@ -16,6 +18,11 @@ def subject_rows(trials: pd.DataFrame, *, strict: bool = True) -> dict[Hashable,
     With `strict`, trial numbers that leave the order in doubt are refused. A caller that does
     not use the order may switch that off.
     """
+    if strict and COUNTED in trials:
+        raise InputError(
+            "These trials were made from counts, so their order is unknown. Only a model with no "
+            "memory of earlier trials suits them."
+        )
     subject, names = _codes(trials, "subject")
     session, _ = _codes(trials, "session")
     run = pd.factorize(subject * (session.max(initial=0) + 1) + session)[0]
@@ -28,7 +35,8 @@ def subject_rows(trials: pd.DataFrame, *, strict: bool = True) -> dict[Hashable,
 
 def in_order(trials: pd.DataFrame) -> pd.DataFrame:
     """The table with each subject's rows together and in the order in which they happened."""
-    return trials.iloc[np.concatenate(list(subject_rows(trials).values()))]
+    rows = subject_rows(trials, strict=COUNTED not in trials)
+    return trials.iloc[np.concatenate(list(rows.values()))]
 
 
 def _codes(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[Hashable]]:
@@ -36,7 +44,7 @@ def _codes(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[Hashable
     if column not in trials:
         return np.zeros(len(trials), np.intp), [ONLY_SUBJECT]
     codes, values = pd.factorize(trials[column])
-    refuse(trials, codes < 0, column, f"stands where a {column}'s name is needed")
+    refuse(trials, codes < 0, column, f"names no {column}, but each row needs one")
     merged, _ = pd.factorize(np.array([text(value) for value in values], object))
     names = values.tolist()
     return merged[codes], [names[first] for first in np.unique(merged, return_index=True)[1]]

@@ -20,7 +20,7 @@ from dynobs.studies.charlton.group_tests import (
     glm_tests,
     sdt_tests,
 )
-from dynobs.trials import ONLY_SUBJECT, in_order, require
+from dynobs.trials import ONLY_SUBJECT, checked_table, in_order, require
 from dynobs.trials.columns import places_among
 
 LEVEL = 0.68  # of the paper's intervals
@@ -41,6 +41,7 @@ class Findings:
     fits: dict[str, Fit] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        self.trials = checked_table(self.trials)
         require(self.trials, ["stimulus", "response"], "An analysis of discrimination")
         named = (
             self.trials if "subject" in self.trials else self.trials.assign(subject=ONLY_SUBJECT)

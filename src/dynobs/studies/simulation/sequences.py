@@ -10,7 +10,7 @@ import pandas as pd
 
 from dynobs.designs import design, design_settings
 from dynobs.errors import InputError, unknown
-from dynobs.trials import require, subject_rows, text
+from dynobs.trials import checked_table, subject_rows, text
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,7 @@ class Supplied:
     """The user's subjects, whose sequences simulated subjects take in turn."""
 
     def __init__(self, trials: pd.DataFrame, strict: bool) -> None:
-        require(trials, [], "A simulation")
-        self._trials = trials
+        self._trials = trials = checked_table(trials)
         self._by_name = {
             text(name): OwnSequence(text(name), _digest(trials.iloc[rows]), trials.iloc[rows])
             for name, rows in subject_rows(trials, strict=strict).items()

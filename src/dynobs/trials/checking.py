@@ -1,0 +1,212 @@
+"""Checks of a whole table, which are the same for a file and for a DataFrame.
+
+They guard against the faults that leave every cell valid: several people taken for one, trials
+whose order is in doubt, counts taken for single trials, and one level with two spellings.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from dynobs.errors import InputError
+from dynobs.trials import names
+from dynobs.trials.columns import refuse, require, text
+from dynobs.trials.names import LABELS, MEASURES, OURS, STIMULI, key, named_like, stands_for
+from dynobs.trials.order import ONLY_SUBJECT
+
+_OUR_KEYS = {key(name): name for name in OURS}
+_SHORT_WORDS = {"no", "on", "up", "hi", "lo", "go"}
+
+
+class Accepted(pd.DataFrame):
+    """A table that has been fitted, which `checked_table` passes as it is.
+
+    A stored fit must still predict if a later release would refuse its table. Any copy or part
+    of this table is a plain DataFrame again.
+    """
+
+
+def checked_table(trials: pd.DataFrame) -> pd.DataFrame:
+    """The table as the reader would give it, with the same rows in the same places.
+
+    Columns such as `participant` or `Trial` are copied to our names. A table that may hold several
+    people as one, or whose trial numbers repeat, is refused.
+    """
+    if isinstance(trials, Accepted):
+        return trials
+    require(trials, [], "A table")
+    theirs = [name for name in trials.columns if name not in OURS]
+    for ours in {"subject", *(_OUR_KEYS.get(key(name)) for name in theirs)} - {None, *trials}:
+        if found := stands_for(str(ours), (n for n in theirs if trials[n].notna().any())):
+            trials = trials.assign(**{str(ours): trials[found]})
+    _refuse_hidden_subjects(trials)
+    if "trial" in trials:
+        refuse_repeats(trials, "trial")
+    elif counter := trial_counter(trials):
+        trials = trials.assign(trial=trials[counter])
+    return trials
+
+
+def _present(trials: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if name in trials]
+
+
+def _codes(cells: pd.Series) -> np.ndarray:
+    """A number for each distinct cell, even where cells hold lists."""
+    return pd.factorize(cells.astype(str) if cells.dtype == object else cells)[0]
+
+
+def _refuse_hidden_subjects(trials: pd.DataFrame) -> None:
+    """Refuse a table of one subject in which another column may tell several people apart."""
+    patterns = [*names.SUBJECT_NAMES, key(names.FILE_PART)]
+    patterns += [names.PERHAPS_SUBJECT] * ("subject" not in trials)
+    suspects = named_like("|".join(patterns), trials.columns.drop("subject", errors="ignore"))
+    if suspects and "subject" in trials:
+        subjects = trials["subject"].unique()
+        suspects *= len(subjects) == 1 and text(subjects[0]) != ONLY_SUBJECT
+    stimuli = trials[_present(trials, STIMULI)]
+    for name in suspects:
+        codes = _codes(trials[name])
+        count = codes.max() + 1
+        if not 1 < count <= len(trials) / 5:  # with fewer rows to a value, it numbers the trials
+            continue
+        if stimuli.size and stimuli.groupby(codes).nunique().max(axis=None) <= 1:
+            continue  # it names the stimulus
+        raise InputError(
+            f"The column {name!r} has {count:,} values, which may be different people. If they "
+            f"are, pass --column 'subject={name}'. If all rows are from one person, pass --column "
+            f"subject= (in Python, rename the column, or set subject to {ONLY_SUBJECT!r})."
+        )
+
+
+def trial_counter(trials: pd.DataFrame) -> str | None:
+    """The column, such as `trial_index`, that numbers the trials in the order of the rows."""
+    for name in named_like(names.TRIAL_COUNTER, trials.columns):
+        if not pd.api.types.is_numeric_dtype(trials[name]) or trials[name].isna().any():
+            continue
+        if _repeats(trials, name).any():
+            # A counter that restarts with each block is harmless. With each person, it is not.
+            if _may_be_people(trials, _telling_apart(trials, name)):
+                refuse_repeats(trials, name)
+            continue
+        labels = [trials[label].to_numpy() for label in _present(trials, LABELS)]
+        counter = trials[name].astype(float)
+        steps = (counter.groupby(labels) if labels else counter).diff()
+        problem = (
+            f"is lower than the number before it. If it gives the order of the trials, pass "
+            f"--column 'trial={name}'. If the rows are in order, pass --column trial= (in Python, "
+            "rename the column or drop it)"
+        )
+        refuse(trials, (steps < 0).to_numpy(), name, problem)
+        return name
+    return None
+
+
+def _may_be_people(trials: pd.DataFrame, parts: list[str]) -> bool:
+    """Whether a counter may restart with each person, given the columns with which it does."""
+    if parts and named_like(names.SESSION_PART, parts) == parts:
+        return False
+    # Experiment programs write 0 when nobody types a subject's number.
+    return "subject" not in trials or {*map(text, trials["subject"].unique())} == {"0"}
+
+
+def _repeats(trials: pd.DataFrame, counter: str, by: Iterable[str] | None = None) -> np.ndarray:
+    """The rows that repeat a trial. It may have frames, and one answer of each kind of report."""
+    columns = [*_present(trials, [*(LABELS if by is None else by), "report"]), counter]
+    answer = _present(trials, ["response", "stimulus", "auditory"])[:1]
+    counted = trials[counter].notna().to_numpy()
+    if answer:
+        counted = counted & trials[answer[0]].notna().to_numpy()
+    repeated = np.zeros(len(trials), bool)
+    repeated[counted] = trials[list(dict.fromkeys(columns))][counted].duplicated()
+    return repeated
+
+
+def refuse_repeats(trials: pd.DataFrame, counter: str) -> None:
+    """Refuse a trial number that comes twice, and name the columns that would settle it."""
+    repeated = _repeats(trials, counter)
+    if not repeated.any():
+        return
+    parts = _telling_apart(trials, counter)
+    theirs = ",".join(map(str, parts)) or "THEIRS"
+    advice = f"If the numbers restart with each block or day, pass --column 'session={theirs}'. "
+    if _may_be_people(trials, parts):
+        advice += f"If they restart with each person, pass --column 'subject={theirs}'. "
+    problem = (
+        f"comes a second time for this subject, so the order is in doubt. {advice}If the rows are "
+        "one person's and in order, pass --column trial= (in Python, add or drop that column)"
+    )
+    refuse(trials, repeated, counter, problem)
+
+
+def _telling_apart(trials: pd.DataFrame, counter: str) -> list[str]:
+    """The fewest columns that, as the session, would leave no trial number repeated."""
+    others = [name for name in trials.columns if name not in ("subject", counter, *MEASURES)]
+    changes = {name: np.count_nonzero(np.diff(_codes(trials[name]))) for name in others}
+    likely = named_like(names.SESSION_PART, others)
+    steady = [name for name in others if name in likely or changes[name] <= len(trials) / 5]
+    ranked = sorted(filter(changes.get, steady), key=lambda n: (n not in likely, changes[n]))[:6]
+    coded = trials.copy(deep=False)
+    for name in ranked:
+        coded[name] = _codes(trials[name])
+    for parts in (each for size in (1, 2, 3) for each in combinations(ranked, size)):
+        if not _repeats(coded, counter, ["subject", *parts]).any():
+            return list(parts)
+    return []
+
+
+def refuse_counts(trials: pd.DataFrame) -> None:
+    """Refuse a table with a row for each stimulus and response, and the count of such trials."""
+    for name in named_like("ntrials?|counts?|n", trials.columns) * ("trial" not in trials):
+        if not pd.api.types.is_numeric_dtype(trials[name]) or trials[name].nunique() < 2:
+            continue
+        rows = trials[_present(trials, (*LABELS, *MEASURES))]
+        conditions = rows.drop(columns="response")
+        if conditions.size and conditions.duplicated().mean() > 0.1 and not rows.duplicated().any():
+            raise InputError(
+                f"Each row seems to stand for as many trials as the column {name!r} says. Pass "
+                f"--counts '{name}' (in Python, weights=), or remove that column."
+            )
+
+
+def merge_spellings(trials: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """The table with one spelling for each level of these columns.
+
+    "High" and "high " become whichever is commoner in the whole table. Case still tells short
+    codes apart, such as the conditions "Av" and "aV" or the genotypes "AaBb" and "aabb". The names
+    of subjects and sessions are left as they are.
+    """
+    for column in () if isinstance(trials, Accepted) else columns:
+        cells = trials[column]
+        if cells.dtype.kind != "O" or column in LABELS:
+            continue
+        spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        for value, count in cells.value_counts().items():
+            if isinstance(value, str):
+                spellings[_level(value)][value] = count
+        changes = {
+            value: min(counts, key=lambda each: (-counts[each], len(each), each))
+            for counts in spellings.values()
+            for value in counts
+            if len(counts) > 1
+        }
+        if changes:
+            trials = trials.copy(deep=False)
+            trials[column] = _respelt(cells, changes)
+    return trials
+
+
+def _respelt(cells: pd.Series, changes: dict[str, str]) -> pd.Series:
+    merged = cells.astype(object).replace(changes).astype(cells.dtype)
+    return merged.cat.remove_unused_categories() if cells.dtype == "category" else merged
+
+
+def _level(spelling: str) -> str:
+    spaced = " ".join(spelling.split())
+    letters = "".join(filter(str.isalpha, spaced.casefold()))
+    is_code = len(letters) < 3 or re.fullmatch(r"((.)\2)+", letters)
+    return spaced if is_code and letters not in _SHORT_WORDS else spaced.casefold()
