@@ -2,6 +2,11 @@ import os
 import subprocess
 import sys
 
+import numba
+import pytest
+
+from dynobs.numerics.compiling import kernel
+
 SCRIPT = """
 import sys, numpy as np
 from dynobs.models.localisation import learners
@@ -22,3 +27,25 @@ def test_learners_compiled_in_different_processes_stay_apart(tmp_path):
     names = ["ExponentialLearner", "VarianceLearner", "InstantaneousLearner"]
     for count in (1, 2, 3, 3):
         assert run(*names[:count]) == ["0.625", "0.4", "0.25"][:count]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", ["cut", "flip"])
+def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, monkeypatch, suffix, damage):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def cache_hits():
+        compiled = kernel(double)
+        assert compiled(21) == 42
+        return sum(compiled.stats.cache_hits.values())
+
+    assert [cache_hits(), cache_hits()] == [0, 1]
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content if damage == "flip" else content[:10])
+    assert [cache_hits(), cache_hits()] == [0, 1]
+
+
+def double(number):
+    return 2 * number

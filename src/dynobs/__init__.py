@@ -9,7 +9,7 @@ from dynobs.version import __version__
 if TYPE_CHECKING:
     from dynobs.comparison import compare, compare_pairs, group_selection
     from dynobs.designs import design
-    from dynobs.inference import Fit, cross_validate, fit, load, log_density
+    from dynobs.inference import Fit, FitWarning, cross_validate, fit, load, log_density
     from dynobs.models import model
     from dynobs.models.own.learners import context_learner, reliability_learner
     from dynobs.reading import read_trials
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "comparison": ("compare", "compare_pairs", "group_selection"),
     "designs": ("design",),
-    "inference": ("Fit", "cross_validate", "fit", "load", "log_density"),
+    "inference": ("Fit", "FitWarning", "cross_validate", "fit", "load", "log_density"),
     "models": ("model",),
     "models.own.learners": ("context_learner", "reliability_learner"),
     "studies.checking": ("check_model",),
@@ -29,6 +29,7 @@ _SUBPACKAGES = ("analysis", "report", "studies")
 
 __all__ = [
     "Fit",
+    "FitWarning",
     "InputError",
     "__version__",
     "check_model",

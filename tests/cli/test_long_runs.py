@@ -1,6 +1,7 @@
 """Resuming, and never losing or mixing results."""
 
 import errno
+import io
 import os
 import signal
 import subprocess
@@ -12,7 +13,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dynobs.studies import folder, resuming
+import dynobs
+from dynobs import version
+from dynobs.inference import fitting
+from dynobs.studies import folder
 
 FIT = "fit choices.csv --model sdt"
 
@@ -24,10 +28,13 @@ def results(out):
 @pytest.fixture
 def fitted(monkeypatch):
     """The subjects that are really fitted, as opposed to taken from the folder."""
-    seen, original = [], resuming.fit_subject
-    monkeypatch.setattr(
-        resuming, "fit_subject", lambda task: seen.append(task.subject) or original(task)
-    )
+    seen, original = [], fitting.fit_subject
+
+    def fit_subject(task):
+        seen.append(task.subject)
+        return original(task)
+
+    monkeypatch.setattr(fitting, "fit_subject", fit_subject)
     return seen
 
 
@@ -89,7 +96,7 @@ def test_a_changed_run_reuses_nothing_and_replaces_nothing_unasked(
             "choices.csv", index=False
         )
     elif change == "code":
-        monkeypatch.setattr(folder, "package_digest", lambda: "edited")
+        monkeypatch.setattr(version, "package_digest", lambda: "edited")
     else:
         flags = ""
     assert "another run" in run(f"{FIT} {flags} --method ml --out out", status=2)
@@ -126,3 +133,56 @@ def test_one_failure_stops_no_one_and_is_never_silent(run, choices):
     assert set(pd.read_csv("out/scores.csv")["subject"]) == {1, 3}
     assert set(pd.read_csv("out/comparison.csv")["left_out"]) == {2}
     assert "no responses to fit" in Path("out/report.html").read_text("utf-8")
+    with pytest.warns(dynobs.FitWarning, match="subject 2: Not fitted"):
+        fit = dynobs.fit("sdt", choices, "ml")
+    assert (fit.subjects, list(fit.failures)) == ([1, 3], [2])
+
+
+def test_a_locked_file_costs_neither_the_old_results_nor_the_new(run, choices, monkeypatch):
+    run(f"{FIT} --method ml --out out")
+    before, again = results("out"), f"{FIT} --fix lapse=0 --method ml --out out --overwrite"
+
+    def locked(function):
+        def call(*paths, **options):
+            if Path("out/scores.csv") in map(Path, paths):
+                raise PermissionError(errno.EACCES, "Permission denied", "out/scores.csv")
+            return function(*paths, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:  # as Windows treats a file that Excel has open
+        patch.setattr(os, "replace", locked(os.replace))
+        patch.setattr(os, "unlink", locked(os.unlink))
+        assert "Close any program" in run(again, status=1)
+    assert results("out") == before and Path("out/fits/sdt.nc").exists()
+    waiting = results("out/.dynobs/new")
+    run(again)
+    assert results("out") == waiting != before
+
+
+@pytest.mark.parametrize("damage", ["", "[]", "{}", '{"identity": 1, "files": {"scores.csv": 3}}'])
+def test_a_damaged_ledger_replaces_nothing_unasked(tmp_path, damage):
+    with folder.claim(tmp_path, "run") as claimed:
+        claimed.publish({"scores.csv": b"first"})
+    (tmp_path / ".dynobs/ledger.json").write_text(damage)
+    with folder.claim(tmp_path, "run") as claimed, pytest.raises(ValueError, match="--overwrite"):
+        claimed.publish({"scores.csv": b"second"})
+    with folder.claim(tmp_path, "run", overwrite=True) as claimed:
+        claimed.publish({"scores.csv": b"third"})
+    assert (tmp_path / "scores.csv").read_bytes() == b"third"
+
+
+def test_the_folder_holds_only_the_columns_in_use(run, choices):
+    choices.assign(email="ann@example.org", rt=0.4, age=30).to_csv("choices.csv", index=False)
+    assert "Did you mean 'age'" in run(f"{FIT} --method ml --keep agee", status=2)
+    run(f"{FIT} --method ml --keep rt,age --out out")
+    assert not any(b"example.org" in p.read_bytes() for p in Path("out").rglob("*") if p.is_file())
+    assert {"rt", "age"} < {*dynobs.load("out/fits/sdt.nc").trials}
+
+
+def test_output_survives_a_windows_code_page(run, choices, monkeypatch):
+    choices.assign(subject="σ" + choices["subject"].astype(str)).to_csv("choices.csv", index=False)
+    terminal = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
+    run("check choices.csv")
+    assert rb"\u03c31" in terminal.buffer.getvalue()

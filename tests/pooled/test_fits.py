@@ -1,4 +1,5 @@
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -6,9 +7,8 @@ import pytest
 
 import dynobs
 from dynobs.cli import run
-from dynobs.inference import FitWarning, Plan, Settings
+from dynobs.inference import FitWarning
 from dynobs.inference.pooled import drawing
-from dynobs.studies.resuming import fit_plans
 
 QUICK = {"hierarchical": True, "seed": 1, "draws": 200, "min_ess": 100, "max_r_hat": 1.2}
 MODEL = dynobs.model("sdt", fixed={"lapse": 0.02})
@@ -93,16 +93,26 @@ def test_neither_threads_nor_units_change_a_result(trials, monkeypatch):
 
 
 def test_a_finished_fit_is_taken_from_the_store_and_a_damaged_one_is_not(trials):
-    plan, store, calls = Plan(MODEL, trials[trials["subject"] < 3], Settings(**QUICK)), {}, []
-    (first,) = fit_plans([plan], store)
-    (again,) = fit_plans([plan], store, progress=lambda *each: calls.append(each))
-    assert not calls
+    store, calls = {}, []
+    fit = partial(dynobs.fit, MODEL, trials[trials["subject"] < 3], store=store, **QUICK)
+    first, again = fit(), fit(progress=lambda label, *_: calls.append(label))
+    assert "sdt, pooled" not in calls
     store.popitem()
-    (anew,) = fit_plans([plan], store, progress=lambda *each: calls.append(each))
-    assert calls
+    anew = fit(progress=lambda label, *_: calls.append(label))
+    assert "sdt, pooled" in calls
     for each in (again, anew):
         assert each.population_summary().equals(first.population_summary())
         assert each.summary().equals(first.summary())
+
+
+def test_a_subject_who_cannot_be_fitted_is_left_out(trials):
+    few = trials[trials["subject"].isin([1, 2, 4])]
+    silent = few.assign(response=few["response"].mask(few["subject"] == 2))
+    with pytest.warns(FitWarning, match="subject 2: Not fitted"):
+        fit = dynobs.fit(MODEL, silent, **QUICK)
+    without = dynobs.fit(MODEL, few[few["subject"] != 2], **QUICK)
+    assert list(fit.failures) == [2]
+    assert fit.population_summary().equals(without.population_summary())
 
 
 def test_the_command_line_reports_the_population(trials, tmp_path):

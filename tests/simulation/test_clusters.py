@@ -14,7 +14,7 @@ import pytest
 
 import dynobs
 from dynobs import cli, studies
-from dynobs.inference.workers import as_finished
+from dynobs.inference.workers import as_finished, on_equal_workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -133,6 +133,24 @@ def test_a_lost_scheduler_stops_the_work_with_a_plain_error():
         for task, _ in as_finished(time.sleep, [0] + [0.2] * 300, client=lost):
             if task == 0:
                 lost.sync(lost.cluster.scheduler.close)
+
+
+def test_a_worker_with_another_dynobs_is_refused(client, trials):
+    def set_version(name):
+        from dynobs.version import versions
+
+        versions()["dynobs"] = name
+
+    one = list(client.nthreads())[:1]
+    checked = on_equal_workers(np.negative, client)
+    client.run(set_version, "0.0.1", workers=one)
+    try:
+        with pytest.raises(dynobs.InputError, match=r"worker has dynobs 0\.0\.1"):
+            dynobs.fit(SDT, trials, "ml", client=client)
+        with pytest.raises(dynobs.InputError, match="worker has dynobs"):  # as if it joined late
+            client.submit(checked, 1, workers=one).result()
+    finally:
+        client.run(set_version, dynobs.__version__, workers=one)
 
 
 def test_a_killed_worker_changes_nothing(client):

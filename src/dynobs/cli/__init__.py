@@ -1,6 +1,7 @@
 """The `dynobs` command. Its modules import the numerical libraries only when a command runs."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -36,6 +37,9 @@ for _order, (_name, (_module, _summary)) in enumerate(_COMMANDS.items()):
 
 def run(arguments: Sequence[str]) -> int:
     """The exit status: 0, 1 if some of the work failed, or 2 for bad input."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a Windows code page lacks letters such as σ
+            stream.reconfigure(errors="backslashreplace")
     try:
         return app(arguments, exit_on_error=False, print_error=False) or 0
     except (InputError, CycloptsError) as error:

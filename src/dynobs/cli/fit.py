@@ -50,6 +50,8 @@ class Fitting:
     "For comparing: log_evidence (the default), waic, loo, bic (the default after ml) or aic."
     level: float | None = None
     "Of the intervals; 0.95 by default."
+    keep: list[str] | None = None
+    "Columns to store in the saved fits, besides those that the models and reports read."
 
 
 def fit(
@@ -111,19 +113,19 @@ def _fit(
     notes: tuple[str, ...] = (),
 ) -> int:
     from dynobs.inference import Plan
-    from dynobs.inference.storage import to_bytes
-    from dynobs.studies.resuming import fit_plans
+    from dynobs.inference.fitting import fit_plans
+    from dynobs.inference.workers import Runner
 
-    settings = _settings(fitting)
+    settings, keep = _settings(fitting), _kept_columns(fitting, trials)
     plans = [Plan(model, trials, settings) for model in models]
-    described = [[plan.model.name, plan.model.options, plan.model.code_digest()] for plan in plans]
-    options = [described, asdict(settings), fitting.criterion, fitting.level]
+    options = [[plan.identity for plan in plans], fitting.criterion, fitting.level]
     paths = _fit_paths(models)
     names = ("parameters.csv", "scores.csv", "notes.csv", *paths, *more)
-    with running(command, how, options, trials, names) as run:
-        fits = fit_plans(plans, run.folder.parts, how.jobs, run.client, run.progress)
+    with running(command, how, options, names=names) as run:
+        fits = fit_plans(plans, Runner(how.jobs, run.client, run.progress, run.folder.parts))
         results = _results(fits, fitting, "simulated_by" in trials, notes)
-        run.publish(results, dict(zip(paths, map(to_bytes, fits), strict=True)) | dict(more))
+        saved = {path: each.to_bytes(keep) for path, each in zip(paths, fits, strict=True)}
+        run.publish(results, saved | dict(more))
     _close(results)
     run.conclude(results)
     return int(any(each.failures for each in fits))
@@ -133,7 +135,7 @@ def _settings(fitting: Fitting) -> Any:
     from dynobs.comparison.fits import CRITERIA
     from dynobs.inference.settings import make_settings
 
-    given = asdict(replace(fitting, criterion=None, level=None))
+    given = asdict(replace(fitting, criterion=None, level=None, keep=None))
     settings = make_settings(**{"seed": SEED} | {k: v for k, v in given.items() if v is not None})
     # These two are used only after the long part, so they are checked now.
     allowed = CRITERIA[settings.method]
@@ -142,6 +144,18 @@ def _settings(fitting: Fitting) -> Any:
     if fitting.level is not None:
         check_level(fitting.level, "--level")
     return settings
+
+
+def _kept_columns(fitting: Fitting, trials: "pd.DataFrame") -> list[str]:
+    names = [
+        name.strip()
+        for item in fitting.keep or ()
+        for name in ([item] if item in trials else item.split(","))
+    ]
+    for name in names:
+        if name not in trials:
+            raise unknown("column for --keep", name, trials)
+    return names
 
 
 def _fit_paths(models: list["Model"]) -> list[str]:

@@ -71,12 +71,13 @@ def running(
     """Claim the folder for a run whose numbers depend on `options` (JSON values) and `trials`."""
     from dynobs.inference import FitWarning
     from dynobs.inference.workers import thread_count
-    from dynobs.studies.folder import claim, identify
+    from dynobs.studies.folder import claim
+    from dynobs.version import identify
 
     thread_count(how.jobs)
     if how.figures not in (None, "png", "svg", "pdf"):
         raise InputError(f"--figures takes png, svg or pdf, not {how.figures!r}.")
-    path, identity = how.out or Path(f"dynobs-{command}"), identify([command, options], trials)
+    path, identity = how.out or Path(f"dynobs-{command}"), identify(command, options, trials)
     with ExitStack() as stack:
         folder = claim(path, identity, overwrite=how.overwrite, names=("report.html", *names))
         claimed = stack.enter_context(folder)

@@ -4,9 +4,8 @@ from dynobs.inference.density import LogDensity, log_density
 from dynobs.inference.fitting import FitWarning, fit
 from dynobs.inference.holdout import cross_validate
 from dynobs.inference.plan import Plan
-from dynobs.inference.result import Fit, SubjectFit
+from dynobs.inference.result import Fit, SubjectFit, load
 from dynobs.inference.settings import Settings
-from dynobs.inference.storage import load
 
 __all__ = [
     "Fit",

@@ -3,19 +3,21 @@
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import InputError, RowError
+from dynobs.errors import InputError, RowError, reason
 from dynobs.inference.result import Fit, SubjectFit
 from dynobs.inference.settings import Settings
+from dynobs.inference.workers import Batch
 from dynobs.models import Likelihood, Model
 from dynobs.models import model as built_in
 from dynobs.streams import stream
 from dynobs.trials import checked_table, merge_spellings, refuse_counts, require, text
-from dynobs.version import versions
+from dynobs.version import identify, versions
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,28 +88,39 @@ class Plan:
             table, weights = self.trials.iloc[rows], self.weights[rows]
             yield Task(self.model, subject, table, weights, self.settings, max(1, threads))
 
+    def batch(self, threads: int = 1, label: str = "") -> Batch:
+        """The tasks as a runner takes them. `label` follows the model's in a progress bar."""
+        return Batch(self.model.label + label, self.tasks(threads), len(self.rows), self._key)
+
+    def _key(self, task: Task) -> list[str]:
+        return [self.identity, text(task.subject)]
+
+    @cached_property
+    def identity(self) -> str:
+        """A name for all that the fit's numbers depend on."""
+        model = [self.model.name, self.model.options, self.model.code_digest()]
+        return identify(model, self.settings, self.trials, self.weights)
+
+    def succeeded(self, outcomes: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        """The outcomes that are not errors. If all are errors, the first is raised."""
+        found = {name: each for name, each in outcomes.items() if not isinstance(each, Exception)}
+        if not found:
+            raise next(iter(outcomes.values()))
+        return found
+
     def assemble(
         self,
-        results: Mapping[Hashable, SubjectFit],
-        failures: Mapping[Hashable, str] | None = None,
+        outcomes: Mapping[Hashable, SubjectFit | Exception],
         population: SubjectFit | None = None,
     ) -> Fit:
-        """The fit of the subjects that have a result; `failures` says why the others have none."""
-        ordered = {subject: results[subject] for subject in self.rows if subject in results}
-        kept = np.sort(np.concatenate([self.rows[subject] for subject in ordered]))
+        """The fit of the subjects that have a result, with the others' reasons."""
+        results = self.succeeded(outcomes)
+        failures = {s: reason(each) for s, each in outcomes.items() if isinstance(each, Exception)}
+        kept = np.sort(np.concatenate([self.rows[subject] for subject in results]))
         spec = {"name": self.model.name, "label": self.model.label, "options": self.model.options}
-        trials, weights = self.trials.iloc[kept], self.weights[kept]
-        failed = {name: failures[name] for name in self.rows if failures and name in failures}
+        data = self.weights[kept], self.trials.iloc[kept]
         return Fit(
-            spec,
-            self.settings,
-            ordered,
-            dict(versions()),
-            weights,
-            trials,
-            self.model,
-            failed,
-            population,
+            spec, self.settings, results, dict(versions()), *data, self.model, failures, population
         )
 
 

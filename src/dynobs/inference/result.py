@@ -1,9 +1,11 @@
 """A finished fit: immutable, with its model, data, seed, versions and diagnostics."""
 
+import io
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +14,20 @@ from scipy.special import ndtri
 
 from dynobs.checks import check_level
 from dynobs.errors import InputError, unknown
-from dynobs.inference import criteria
+from dynobs.files import write_whole
+from dynobs.inference import criteria, storage
 from dynobs.inference.coordinates import Angles
-from dynobs.inference.settings import Settings
+from dynobs.inference.settings import MOST_HELD, Settings
 from dynobs.models import BUILT_IN, Likelihood, Model, model
 from dynobs.trials import Accepted, subject_rows, text
 
 POPULATION = "(population)"  # stands for a subject's name in a pooled fit's notes
+# The columns that tables, figures and comparisons read from a fit, whatever its model uses.
+REPORTED = (
+    *("stimulus", "context", "p_positive", "contrast", "category", "cue", "phase"),
+    *("auditory", "visual", "visual_sd", "visual_nominal", "visual_sd_nominal"),
+    *("report", "response_type", "simulated_by"),
+)
 
 
 class Note(NamedTuple):
@@ -76,10 +85,12 @@ class Fit:
     _model: Model | None = None
     failures: Mapping[Hashable, str] = field(default_factory=dict)  # subjects with no result
     population: SubjectFit | None = None  # of a pooled fit
+    _record: Mapping[str, Any] = field(default_factory=dict)  # of the file that it came from
 
     @cached_property
     def model(self) -> Model:
-        if self._model is None and self.spec["name"] not in BUILT_IN:
+        own = self.spec["name"] not in BUILT_IN or self._record.get("own_code")
+        if self._model is None and own:
             raise InputError(
                 f"A saved fit holds no code, and {self.spec['name']!r} is your own model. "
                 "Pass it in: dynobs.load(path, model=...)."
@@ -201,11 +212,119 @@ class Fit:
         """Each row's log-likelihood at its subject's estimates, masked rows included."""
         return self.model.log_likelihood(Accepted(self._trials), self.estimates())
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a netCDF file that `dynobs.load` and ArviZ open."""
-        from dynobs.inference.storage import save
+    def save(
+        self,
+        path: str | PathLike[str],
+        *,
+        overwrite: bool = False,
+        keep: str | Iterable[str] = (),
+        log_likelihood: bool = False,
+    ) -> None:
+        """Write a netCDF file that `dynobs.load` and ArviZ open.
 
-        save(self, path, overwrite)
+        Parameters
+        ----------
+        path
+            The file. One that exists is replaced only if `overwrite` is true.
+        keep
+            More columns to store. Without it, the file holds only the columns that the model and
+            the reports read, so that sharing a fit does not share personal data.
+        log_likelihood
+            Also store each trial's log-likelihood at each draw, which `arviz.loo` needs. That
+            takes 32 kB a trial with the default draws.
+
+        Examples
+        --------
+        >>> fit.save("fit.nc", keep=["reaction_time"])
+        """
+        if Path(path).exists() and not overwrite:
+            raise InputError(f"{path} exists. Pass overwrite=True to replace it.")
+        write_whole(Path(path), self.to_bytes(keep, log_likelihood))
+
+    def to_bytes(self, keep: str | Iterable[str] = (), log_likelihood: bool = False) -> bytes:
+        """The content of the file that `save` writes."""
+        kept = replace(self, _trials=self._trials_to_save(keep))
+        record: storage.Record = {
+            "model": self.spec,
+            "settings": asdict(self.settings),
+            "versions": self.versions,
+            "subjects": [[name, _fields(result)] for name, result in self.results.items()],
+            "failures": list(self.failures.items()),
+            "population": self.population and _fields(self.population),
+            "columns": list(kept._trials),
+            "own_code": self._record.get("own_code"),
+        }
+        if self._model is not None and not _is_built_in(self._model):
+            record["own_code"] = self._log_likelihoods()
+            if not kept._reproduces(record["own_code"]):
+                raise InputError(
+                    f"{self.label} reads a column that it does not declare, so the saved fit would "
+                    "be incomplete. Add the column to the model's optional_columns, or to keep."
+                )
+        pointwise = self._by_observation() if log_likelihood else None
+        return storage.to_bytes(record, kept._trials, self.weights, pointwise)
+
+    def to_arviz(self, subject: Hashable | None = None) -> Any:
+        """The posterior and the pointwise log-likelihood, as ArviZ holds them.
+
+        It needs the package `arviz`. The result has one `subject`, or by default all of them.
+
+        Examples
+        --------
+        >>> arviz.loo(fit.to_arviz(subject=1))
+        """
+        import arviz
+
+        chosen = self.subjects if subject is None else [self._find(subject)]
+        rows = np.sort(np.concatenate([self.rows[each] for each in chosen]))
+        results = {each: self.results[each] for each in chosen}
+        part = replace(
+            self, results=results, weights=self.weights[rows], _trials=self._trials.iloc[rows]
+        )
+        return arviz.from_netcdf(io.BytesIO(part.to_bytes(log_likelihood=True)))
+
+    def _trials_to_save(self, keep: str | Iterable[str]) -> pd.DataFrame:
+        trials, asked = self._trials, [keep] if isinstance(keep, str) else list(keep)
+        for name in asked:
+            if name not in [*trials, *trials.index.names]:
+                raise unknown("column to keep", name, trials)
+        used = self._record.get("columns") or self.model.used_columns(trials)
+        wanted = {*used, *REPORTED, *self.settings.subject_columns, *asked}
+        # Row labels other than numbers are data like any column, and may be as personal.
+        numbered = trials.index.dtype.kind in "iu" or wanted.issuperset(trials.index.names)
+        kept = trials[[name for name in trials if name in wanted]]
+        return kept if numbered else kept.reset_index(drop=True)
+
+    def _log_likelihoods(self) -> list[float]:
+        """Each subject's, at its estimates. They identify a model's code by what it computes."""
+        found = ((self.likelihood(subject), self.params(subject)) for subject in self.results)
+        return [float(each.total(each.space.vector(values)[None])[0]) for each, values in found]
+
+    def _reproduces(self, log_likelihoods: list[float]) -> bool:
+        try:
+            found = self._log_likelihoods()
+        except (InputError, LookupError):  # it has other parameters, or reads other columns
+            return False
+        # The margin is for rounding on another processor, or in a later release.
+        return np.allclose(found, log_likelihoods, rtol=1e-6, atol=1e-4)
+
+    def _by_observation(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each scored response's row in `trials`, and log-likelihoods (chains, draws, responses).
+
+        A row's weight counts its responses.
+        """
+        if (self.weights % 1).any():
+            raise InputError("ArviZ takes no weights, so they must be whole numbers of trials.")
+        size = self._posterior(self.subjects[0])[..., :1].size * int(self.weights.sum())
+        if size > MOST_HELD:
+            raise InputError(
+                f"The log-likelihoods would be {size:,} numbers, and the limit is {MOST_HELD:,}. "
+                "Take one subject at a time with fit.to_arviz(subject), or use fit.loo()."
+            )
+        rows = np.concatenate([own[self.likelihood(s).scored] for s, own in self.rows.items()])
+        values = np.concatenate([self.pointwise(subject) for subject in self.rows], axis=2)
+        counts = self.weights[rows].astype(int)
+        return rows.repeat(counts), values.repeat(counts, axis=2)
 
     def estimates(self) -> pd.DataFrame:
         """Every subject's estimates, as a table that a model takes for `params`."""
@@ -241,6 +360,73 @@ class Fit:
         doubtful = self.notes().query("serious")["subject"].nunique()
         attention = f"; {doubtful} need attention, see .notes()" if doubtful else ""
         return f"<Fit of {self.label} by {self.method} to {len(self.results)} subjects{attention}>"
+
+
+def load(path: str | PathLike[str], model: Model | None = None) -> Fit:
+    """Open a saved fit.
+
+    Parameters
+    ----------
+    path
+        A file from `Fit.save` or from `dynobs fit`, of this release or an earlier one.
+    model
+        Your own model, if the fit is of one and you want to predict from it. It is refused unless
+        it gives the log-likelihoods that the fitted code gave.
+
+    Returns
+    -------
+    The `Fit`. A damaged file raises an `InputError`.
+
+    Examples
+    --------
+    >>> dynobs.load("results/fits/sdt.nc").summary()
+    """
+    record, trials, weights = storage.read(path)
+    spec = record["model"]
+    if model is not None and model.name != spec["name"]:
+        raise InputError(f"The file is a fit of {spec['name']}, not of {model.name}.")
+    fit = Fit(
+        spec,
+        Settings(**record["settings"]),
+        {name: restored(result) for name, result in record["subjects"]},
+        record["versions"],
+        weights,
+        trials,
+        model and model.with_options(**spec["options"]),
+        dict(record["failures"]),
+        record["population"] and restored(record["population"]),
+        record,
+    )
+    if model is not None:
+        _check_code(fit, path)
+    return fit
+
+
+def _check_code(fit: Fit, path: str | PathLike[str]) -> None:
+    expected = fit._record.get("own_code")
+    if expected is None and fit.spec["name"] in BUILT_IN and not _is_built_in(fit.model):
+        expected = replace(fit, _model=None)._log_likelihoods()
+    elif expected is None and fit.method == "ml":  # format 1 holds only the maxima
+        expected = [result.scores["log_likelihood"] for result in fit.results.values()]
+    if expected is not None and not fit._reproduces(expected):
+        raise InputError(
+            f"This {fit.model.name} is not the code that was fitted in {path}: it does not give "
+            "the same log-likelihoods. Pass the model as it was then, or fit again."
+        )
+
+
+def _is_built_in(model: Model) -> bool:
+    """A user's subclass may keep the name of a built-in model."""
+    return model.name in BUILT_IN and type(model).__module__.partition(".")[0] == "dynobs"
+
+
+def _fields(result: SubjectFit) -> dict[str, Any]:
+    return {each.name: getattr(result, each.name) for each in fields(result)}
+
+
+def restored(stored: dict[str, Any]) -> SubjectFit:
+    """A result from its fields, as JSON gives them back."""
+    return replace(SubjectFit(**stored), notes=tuple(Note(*note) for note in stored["notes"]))
 
 
 def _draws_table(result: SubjectFit) -> pd.DataFrame:

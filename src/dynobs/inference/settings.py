@@ -62,6 +62,11 @@ class Settings:
             )
 
     @property
+    def subject_columns(self) -> list[str]:
+        """The columns that describe the subjects of a pooled fit."""
+        return [self.groups] if self.groups else []
+
+    @property
     def kept(self) -> int:
         """Draws kept from each chain: enough that `min_ess` is within reach."""
         return min(max(self.draws, -(-2 * self.min_ess // CHAINS)), self.max_steps)

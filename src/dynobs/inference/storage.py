@@ -1,78 +1,73 @@
 """Fits as netCDF files in ArviZ's layout. They hold numbers and text, and never code.
 
-docs/fitting.md describes the format.
+A fit comes and goes as its trials, their weights and a *record*: JSON values, except for each
+result's `draws`. docs/fitting.md describes the format.
 """
 
 import io
-from collections.abc import Sequence
-from dataclasses import asdict
+import re
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dynobs.errors import InputError
-from dynobs.files import write_whole
+from dynobs.files import has_checksum, verified, with_checksum
 from dynobs.inference import netcdf
-from dynobs.inference.result import Fit, Note, SubjectFit
-from dynobs.inference.settings import Settings
-from dynobs.models import Model
-from dynobs.parameters.constraints import bare
 from dynobs.trials import text
 
-FORMAT = 1
+FORMAT = 2
+Record = dict[str, Any]
+
 _DRAWS_GROUP = {"mcmc": "posterior", "ml": "bootstrap"}
+_DIMENSIONS = ("chain", "draw", "subject")
 
 
-def save(fit: Fit, path: str | PathLike[str], overwrite: bool) -> None:
-    if Path(path).exists() and not overwrite:
-        raise InputError(f"{path} exists. Pass overwrite=True to replace it.")
-    write_whole(Path(path), to_bytes(fit))
+def format_1_options(spec: dict[str, Any], trials: pd.DataFrame) -> dict[str, Any]:
+    """The options that give today the model that a format-1 fit was made with.
+
+    `spec` holds the model's name, label and options as they were stored.
+    """
+    return spec["options"]
 
 
-def to_bytes(fit: Fit) -> bytes:
+def to_bytes(
+    record: Record,
+    trials: pd.DataFrame,
+    weights: np.ndarray,
+    pointwise: tuple[np.ndarray, np.ndarray] | None = None,
+) -> bytes:
+    """`pointwise` holds rows of `trials`, and their log-likelihoods (chains, draws, rows)."""
     import h5netcdf
 
-    record = {
-        "model": fit.spec,
-        "settings": asdict(fit.settings),
-        "versions": fit.versions,
-        "subjects": [[name, describe(result)] for name, result in fit.results.items()],
-        "failures": list(fit.failures.items()),
-        "population": fit.population and describe(fit.population),
-    }
-    buffer = io.BytesIO()
+    buffer, record["variables"] = io.BytesIO(), {}
     with h5netcdf.File(buffer, "w") as file:
         file.attrs["dynobs_format"] = FORMAT
+        for name, results in _groups_of_draws(record):
+            record["variables"][name] = _write_draws(file.create_group(name), results)
         own = file.create_group("dynobs")
         netcdf.write_json(own, "record", record)
-        netcdf.write(own, "weights", ("row",), fit.weights)
-        netcdf.write_table(file.create_group("constant_data"), fit.trials)
-        results = list(fit.results.values())
-        if results[0].draws is not None:
-            subjects = [text(name) for name in fit.results]
-            _write_draws(file.create_group(_DRAWS_GROUP[fit.method]), results, subjects)
-        if fit.population:
-            _write_draws(file.create_group("population"), [fit.population], ["population"])
-    return buffer.getvalue()
+        netcdf.write(own, "weights", ("row",), weights)
+        netcdf.write_table(file.create_group("constant_data"), trials)
+        if pointwise is not None:
+            rows, values = pointwise
+            group = file.create_group("log_likelihood")
+            netcdf.write(group, "response", ("chain", "draw", "observation"), values)
+            netcdf.write(group, "row", ("observation",), rows)
+            group["response"].attrs["coordinates"] = "row"
+    return with_checksum(buffer.getvalue())
 
 
-def load(path: str | PathLike[str], model: Model | None = None) -> Fit:
-    """A saved fit. Pass `model` to predict again from a fit of your own model."""
-    import h5netcdf
-
+def read(path: str | PathLike[str]) -> tuple[Record, pd.DataFrame, np.ndarray]:
+    """The record, the trials and the weights of a file in any format."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}.")
+    content = Path(path).read_bytes()
     try:
-        with h5netcdf.File(path, "r") as file:
-            found = int(file.attrs["dynobs_format"])
-            if found > FORMAT:
-                raise InputError(
-                    f"{path} is in format {found}, from a newer dynobs; this one reads up to "
-                    f"format {FORMAT}. Upgrade dynobs to open it."
-                )
-            return _read(file, model)
+        return _read(content, path)
     except InputError:
         raise
     except (OSError, LookupError, ValueError, TypeError, RuntimeError) as error:
@@ -82,87 +77,106 @@ def load(path: str | PathLike[str], model: Model | None = None) -> Fit:
         ) from None
 
 
-def describe(result: SubjectFit) -> dict[str, Any]:
-    """All of a result but its draws, as JSON values."""
-    shape = None if result.draws is None else result.draws.shape
-    return {
-        "parameters": result.parameters,
-        "scores": result.scores,
-        "notes": result.notes,
-        "draws": shape,
-    }
+def _read(content: bytes, path: str | PathLike[str]) -> tuple[Record, pd.DataFrame, np.ndarray]:
+    import h5netcdf
+
+    if has_checksum(content) and verified(content) is None:
+        raise ValueError("its checksum does not match")
+    with h5netcdf.File(io.BytesIO(content), "r") as file:
+        found = int(file.attrs["dynobs_format"])
+        if found > FORMAT:
+            raise InputError(
+                f"{path} is in format {found}, from a newer dynobs; this one reads up to "
+                f"format {FORMAT}. Upgrade dynobs to open it."
+            )
+        if found == 1:
+            netcdf.check_chunks(content)
+        elif not has_checksum(content):
+            raise ValueError("its checksum is missing")
+        record = netcdf.read_json(file["dynobs"], "record")
+        trials = netcdf.read_table(file["constant_data"], ordered_levels=found > 1)
+        for name, results in _groups_of_draws(record):
+            variables = record["variables"][name] if found > 1 else _format_1_variables(results)
+            _read_draws(file[name], variables, results)
+        if found == 1:
+            record["model"]["options"] = format_1_options(record["model"], trials)
+        return record, trials, netcdf.read(file["dynobs"], "weights")
 
 
-def restore(described: dict[str, Any], draws: np.ndarray | None) -> SubjectFit:
-    notes = tuple(Note(*note) for note in described["notes"])
-    return SubjectFit(described["parameters"], described["scores"], notes, draws)
+def _groups_of_draws(record: Record) -> Iterator[tuple[str, dict[str, Record]]]:
+    """The name of each group that holds draws, with its results by subject."""
+    results = {text(name): result for name, result in record["subjects"]}
+    if any(result["draws"] is not None for result in results.values()):
+        yield _DRAWS_GROUP[record["settings"]["method"]], results
+    if record["population"]:
+        yield "population", {"population": record["population"]}
 
 
-def _read(file: Any, model: Model | None) -> Fit:
-    record = netcdf.read_json(file["dynobs"], "record")
-    settings, spec = Settings(**record["settings"]), record["model"]
-    if model is not None and model.name != spec["name"]:
-        raise InputError(f"The file is a fit of {spec['name']}, not of {model.name}.")
-    subjects, described = zip(*record["subjects"], strict=True)
-    results = _read_results(file, _DRAWS_GROUP[settings.method], described)
-    population = record["population"] and _read_results(file, "population", [record["population"]])
-    return Fit(
-        spec,
-        settings,
-        dict(zip(subjects, results, strict=True)),
-        record["versions"],
-        netcdf.read(file["dynobs"], "weights"),
-        netcdf.read_table(file["constant_data"]),
-        model and model.with_options(**spec["options"]),
-        dict(record["failures"]),
-        population[0] if population else None,
-    )
+def _names(results: dict[str, Record]) -> list[str]:
+    lists = (result["parameters"]["parameter"] for result in results.values())
+    return list(dict.fromkeys(name for names in lists for name in names))
 
 
-def _levels(names: Sequence[Sequence[str]]) -> dict[str, list[str]]:
-    """Each variable's full parameter names, over all subjects."""
+def _format_1_variables(results: dict[str, Record]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
-    for name in dict.fromkeys(name for each in names for name in each):
-        found.setdefault(bare(name), []).append(name)
+    for name in _names(results):
+        found.setdefault(name.partition("[")[0], []).append(name)
     return found
 
 
-def _write_draws(group: Any, results: list[SubjectFit], subjects: list[str]) -> None:
-    """A variable (chain, draw, subject[, level]) for each parameter; NaN if a subject lacks it."""
-    names = [result.parameters["parameter"] for result in results]
-    all_draws = [result.draws for result in results if result.draws is not None]
-    shape = all_draws[0].shape[:2]
-    for dimension, labels in (
-        ("chain", range(shape[0])),
-        ("draw", range(shape[1])),
-        ("subject", subjects),
-    ):
-        netcdf.write(group, dimension, (dimension,), np.array(labels))
-    for variable, levels in _levels(names).items():
-        values = np.full((*shape, len(results), len(levels)), np.nan)
-        for index, (own, draws) in enumerate(zip(names, all_draws, strict=True)):
-            for name in set(own).intersection(levels):
-                values[:, :, index, levels.index(name)] = draws[:, :, own.index(name)]
-        if levels == [variable]:
-            netcdf.write(group, variable, ("chain", "draw", "subject"), values[..., 0])
-            continue
-        level = f"{variable}_level"
-        netcdf.write(
-            group, level, (level,), np.array([name[len(variable) + 1 : -1] for name in levels])
-        )
-        netcdf.write(group, variable, ("chain", "draw", "subject", level), values)
+def _variables(names: list[str]) -> Iterator[tuple[str, dict[str, str | None]]]:
+    """Names that netCDF allows, each with its parameters and their levels, if they have any."""
+    families: dict[tuple[str, bool], dict[str, str | None]] = {}
+    for name in names:
+        match = re.fullmatch(r"([^\[]+)\[(.*)\]", name)
+        stem, level = match.groups() if match else (name, None)
+        families.setdefault((stem, level is None), {})[name] = level
+    taken = set(_DIMENSIONS)
+    for (stem, _), levels in families.items():
+        variable = re.sub(r"[/\x00-\x1f\x7f]|^\W|\s$", "_", stem[:60])
+        while taken & {variable, f"{variable}_level"}:
+            variable += "_"
+        taken |= {variable, f"{variable}_level"}
+        yield variable, levels
 
 
-def _read_results(file: Any, group: str, described: Sequence[dict[str, Any]]) -> list[SubjectFit]:
-    if described[0]["draws"] is None:
-        return [restore(each, None) for each in described]
-    levels = _levels([each["parameters"]["parameter"] for each in described])
-    stored = {name: netcdf.read(file[group], name) for name in levels}
-    results = []
-    for index, each in enumerate(described):
-        draws = np.empty(each["draws"])
-        for column, name in enumerate(each["parameters"]["parameter"]):
-            values = np.atleast_3d(stored[bare(name)][:, :, index])
-            draws[:, :, column] = values[:, :, levels[bare(name)].index(name)]
-        results.append(restore(each, draws))
-    return results
+def _write_draws(group: Any, results: dict[str, Record]) -> dict[str, list[str]]:
+    """Move the draws into variables (chain, draw, subject[, level]), and leave their shapes.
+
+    What a subject lacks is NaN. Returns each variable's parameters.
+    """
+    column = {name: index for index, name in enumerate(_names(results))}
+    shape = np.max([r["draws"].shape[:2] for r in results.values() if r["draws"] is not None], 0)
+    values = np.full((len(results), len(column), *shape), np.nan)
+    for own, result in zip(values, results.values(), strict=True):
+        if (draws := result["draws"]) is not None:
+            places = [column[name] for name in result["parameters"]["parameter"]]
+            own[places, : draws.shape[0], : draws.shape[1]] = draws.transpose(2, 0, 1)
+            result["draws"] = draws.shape
+    for name, labels in zip(_DIMENSIONS, (*map(range, shape), list(results)), strict=True):
+        netcdf.write(group, name, (name,), np.array(labels))
+    variables = dict(_variables(list(column)))
+    for variable, levels in variables.items():
+        own = values[:, [column[name] for name in levels]].transpose(2, 3, 0, 1)
+        if None in levels.values():
+            netcdf.write(group, variable, _DIMENSIONS, own[..., 0])
+        else:
+            level = f"{variable}_level"
+            netcdf.write(group, level, (level,), np.array(list(levels.values())))
+            netcdf.write(group, variable, (*_DIMENSIONS, level), own)
+    return {variable: list(levels) for variable, levels in variables.items()}
+
+
+def _read_draws(group: Any, variables: dict[str, list[str]], results: dict[str, Record]) -> None:
+    """Put each result's draws in place of their shape."""
+    stored: dict[str, np.ndarray] = {}
+    for variable, names in variables.items():
+        values = netcdf.read(group, variable)
+        values = values.reshape(*values.shape[:3], len(names))
+        stored |= {name: values[..., level] for level, name in enumerate(names)}
+    for subject, result in enumerate(results.values()):
+        if result["draws"] is not None:
+            n_chains, n_draws, _ = result["draws"]
+            draws = result["draws"] = np.empty(result["draws"])
+            for column, name in enumerate(result["parameters"]["parameter"]):
+                draws[..., column] = stored[name][:n_chains, :n_draws, subject]

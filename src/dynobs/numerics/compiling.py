@@ -1,16 +1,18 @@
 """How kernels are compiled and where the machine code is kept."""
 
 import inspect
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
+from numba.core import caching, event
 from numba.extending import overload, register_jitable
 from platformdirs import user_cache_path
 
+from dynobs.files import verified, with_checksum
 from dynobs.version import PACKAGE, source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,6 +20,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Helpers allocate nothing, so they can skip the reference counting of their arrays.
 _HELPER_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+
+
+class _CheckedCache(caching.IndexDataCacheFile):
+    """A kernel's cache files, with checksums. Damaged ones count as absent, and are rewritten."""
+
+    def _dump(self, value: Any) -> bytes:
+        return with_checksum(super()._dump(value))
+
+    def _load_data(self, name: str) -> Any:
+        content = verified(Path(self._data_path(name)).read_bytes())
+        return content and pickle.loads(content)
+
+    def _load_index(self) -> dict:
+        with suppress(OSError):
+            version = pickle.dumps(self._version, protocol=-1)  # Numba writes this first
+            stored = Path(self._index_path).read_bytes()
+            if stored.startswith(version) and verified(stored.removeprefix(version)):
+                return super()._load_index()
+        return {}
+
+    def save(self, key: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next run's time
+            super().save(key, data)
 
 
 def kernel(function: Function) -> Function:
@@ -34,6 +59,7 @@ def kernel(function: Function) -> Function:
     try:
         with suppress(RuntimeError):  # with nowhere to write, each process compiles for itself
             compiled.enable_caching()
+            compiled._cache._cache_file.__class__ = _CheckedCache
     finally:
         numba.config.CACHE_DIR = chosen
     return compiled

@@ -8,17 +8,15 @@ has a hash from the ledger.
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from filelock import FileLock, Timeout
 
 from dynobs.errors import InputError
-from dynobs.files import write_whole
-from dynobs.version import package_digest, versions
+from dynobs.files import verified, with_checksum, write_whole
 
 _ADVICE = "Choose another --out, or pass --overwrite to replace"
 
@@ -27,44 +25,20 @@ def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def identify(options: Any, trials: pd.DataFrame | None = None) -> str:
-    """A name for all that a run's numbers depend on: options, data, our code and the libraries."""
-    rows = b"" if trials is None else pd.util.hash_pandas_object(trials).to_numpy().tobytes()
-    columns = [] if trials is None else list(trials.columns)
-    described = [options, columns, _hash(rows), package_digest(), versions()]
-    return _hash(json.dumps(described, sort_keys=True, default=str).encode())[:24]
-
-
-class Parts(MutableMapping[str, bytes]):
-    """Finished parts, each written whole. A damaged one counts as absent."""
+class Parts:
+    """A store of finished parts, each in a file that is written whole. A damaged one is absent."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{_hash(key.encode())[:32]}.part"
-
-    def __getitem__(self, key: str) -> bytes:
+    def get(self, key: str) -> bytes | None:
         with suppress(FileNotFoundError):
-            checksum, _, rest = self._path(key).read_bytes().partition(b"\n")
-            if checksum == _hash(rest).encode():
-                return rest.partition(b"\n")[2]
-        raise KeyError(key)
+            return verified((self._folder / f"{key}.part").read_bytes())
+        return None
 
     def __setitem__(self, key: str, value: bytes) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        rest = json.dumps(key).encode() + b"\n" + value
-        write_whole(self._path(key), _hash(rest).encode() + b"\n" + rest)
-
-    def __delitem__(self, key: str) -> None:
-        self._path(key).unlink()
-
-    def __iter__(self) -> Iterator[str]:
-        paths = self._folder.glob("*.part")
-        return (json.loads(path.read_bytes().split(b"\n", 2)[1]) for path in paths)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self._folder.glob("*.part"))
+        write_whole(self._folder / f"{key}.part", with_checksum(value))
 
 
 class Folder:
@@ -75,8 +49,11 @@ class Folder:
         self._own = path / ".dynobs"
         self.parts = Parts(self._own / "parts" / identity)
         self._ledger: dict[str, Any] = {"identity": identity, "files": {}}
-        with suppress(FileNotFoundError, ValueError):
-            self._ledger = json.loads((self._own / "ledger.json").read_bytes())
+        # With a damaged ledger no file is known to be ours, so none is replaced unasked.
+        with suppress(FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
+            stored = json.loads((self._own / "ledger.json").read_bytes())
+            files = {name: list(hashes) for name, hashes in stored["files"].items()}
+            self._ledger = {"identity": stored["identity"], "files": files}
 
     def _is_ours(self, name: str) -> bool:
         path = self.path / name
@@ -92,8 +69,9 @@ class Folder:
         if self._overwrite:
             return
         left = any((self.path / name).exists() for name in self._ledger["files"])
-        unfinished = [run for run in self._other_runs() if run.name != self._ledger["identity"]]
-        if (left and self._ledger["identity"] != self._identity) or any(map(Parts, unfinished)):
+        others = [run for run in self._other_runs() if run.name != self._ledger["identity"]]
+        unfinished = any(part for run in others for part in run.glob("*.part"))
+        if (left and self._ledger["identity"] != self._identity) or unfinished:
             raise InputError(
                 f"{self.path} holds the results of another run: the data, the options or the "
                 f"code differ. {_ADVICE} them."
@@ -106,31 +84,47 @@ class Folder:
                 )
 
     def publish(self, files: Mapping[str, bytes]) -> None:
-        """Put the results in place of any earlier ones, once all of them are safely on the disk."""
+        """Put the results in place of any earlier ones: all of them, or none."""
         self.refuse_clashes(files)
-        staging = self._own / "staging"
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
+        new, old = self._own / "new", self._own / "old"
+        shutil.rmtree(new, ignore_errors=True)
+        for name, content in files.items():
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            write_whole(new / name, content)
+        before, fresh = self._ledger, {name: [_hash(content)] for name, content in files.items()}
+        earlier = before["files"]
+        outgoing = set(filter(self._is_ours, earlier))
+        outgoing |= {name for name in files if (self.path / name).is_file()}
+        moves = [(self.path / name, old / name) for name in sorted(outgoing)]
+        moves += [(new / name, self.path / name) for name in files]
+        # Until the last file has moved, a name may hold either run's content.
+        both = {name: earlier.get(name, []) + fresh.get(name, []) for name in earlier | fresh}
+        self._record({"identity": self._identity, "files": both})
         try:
-            for number, content in enumerate(files.values()):
-                write_whole(staging / str(number), content)
-            earlier, fresh = self._ledger["files"], {n: [_hash(c)] for n, c in files.items()}
-            # Until the last file has moved, a name may hold either run's content.
-            self._record({n: earlier.get(n, []) + fresh.get(n, []) for n in earlier | fresh})
-            for name in filter(self._is_ours, earlier):
-                (self.path / name).unlink()
-            for number, name in enumerate(files):
-                (self.path / name).parent.mkdir(exist_ok=True)
-                (staging / str(number)).replace(self.path / name)
-            self._record(fresh)
-        finally:
-            shutil.rmtree(staging)
-        for run in self._other_runs():
-            shutil.rmtree(run)
+            _move_all(moves)
+        except OSError as error:
+            self._record(before)
+            raise OSError(
+                f"Cannot replace {error.filename} ({error.strerror}). Close any program that has "
+                f"it open. The earlier results are unchanged, and the new ones are in {new}"
+            ) from None
+        self._record({"identity": self._identity, "files": fresh})
+        for folder in (new, old, *self._other_runs()):
+            shutil.rmtree(folder, ignore_errors=True)
 
-    def _record(self, files: dict[str, list[str]]) -> None:
-        self._ledger = {"identity": self._identity, "files": files}
-        write_whole(self._own / "ledger.json", json.dumps(self._ledger).encode())
+    def _record(self, ledger: dict[str, Any]) -> None:
+        self._ledger = ledger
+        write_whole(self._own / "ledger.json", json.dumps(ledger).encode())
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Move each file, or move them all back. Windows moves no file that a program holds open."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 @contextmanager

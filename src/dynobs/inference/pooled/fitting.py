@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +19,15 @@ from dynobs.inference.pooled import members
 from dynobs.inference.pooled.drawing import Group
 from dynobs.inference.pooled.sampler import CHAINS
 from dynobs.inference.pooled.summary import Quantity, population_result, quantities
-from dynobs.inference.result import Fit, Note, SubjectFit
+from dynobs.inference.result import Fit, Note, SubjectFit, restored
 from dynobs.inference.settings import Settings
 from dynobs.inference.subject import unconverged
-from dynobs.inference.workers import Progress, as_finished, thread_count
+from dynobs.inference.workers import Batch, Runner, thread_count
 from dynobs.models import Likelihood
 from dynobs.parameters import Parameter
 from dynobs.streams import stream
+from dynobs.trials import text
+from dynobs.version import identify
 
 MOST_PARAMETERS = 40
 _PATIENCE = 10  # times the kept draws; chains with more still to go start again, thoroughly
@@ -36,46 +40,52 @@ class _Drawn(NamedTuple):
     subjects: dict[Hashable, Sample]
 
 
-def fit_pooled(
-    plan: Plan, jobs: int | None = None, client: Any = None, progress: Progress | None = None
-) -> Fit:
-    """Fit a plan whose settings are `hierarchical`.
+def fit_pooled(plan: Plan, runner: Runner) -> Fit:
+    """Fit a plan whose settings are `hierarchical`, without the subjects who cannot be fitted."""
+    members.subjects_by_group(plan, plan.rows)  # a bad column should not wait for the first step
+    batch = plan.batch(label=", each subject alone")
+    (alone,) = runner.run(members.start, [batch], members.Start.restored)
+    outcomes = dict(zip(plan.rows, alone, strict=True))
+    starts = plan.succeeded(outcomes)
+    key = identify("pooled", plan.identity, list(map(text, starts)))
+    if stored := runner.load(key):
+        population, *results = map(restored, stored)
+    else:
+        population, *results = found = _pool(plan, starts, runner)
+        if not any(isinstance(each, Exception) for each in results):
+            runner.save(key, found)
+    return plan.assemble(outcomes | dict(zip(starts, results, strict=True)), population)
 
-    The chains couple the subjects at every step, so they run here, on threads. A Dask `client`
-    takes the work on single subjects before and after.
-    """
-    if not plan.settings.hierarchical:
-        raise InputError("A pooled fit needs the setting hierarchical=True.")
-    report, label = progress or (lambda *_: None), plan.model.label
-    grouping, tasks = members.subjects_by_group(plan), {task.subject: task for task in plan.tasks()}
+
+def _pool(plan: Plan, starts: Mapping[Hashable, members.Start], runner: Runner) -> list[Any]:
+    """The population's result, and then each subject's outcome."""
+    label, n_threads = plan.model.label, thread_count(runner.jobs)
+    tasks = {task.subject: task for task in plan.tasks() if task.subject in starts}
     likelihoods = {subject: task.likelihood() for subject, task in tasks.items()}
-    records, starts = _common_records(plan, likelihoods), {}
-    for task, done in as_finished(members.start, tasks.values(), jobs, client):
-        starts[task.subject] = done.result()
-        report(f"{label}, each subject alone", len(starts), len(tasks))
-    with ThreadPoolExecutor(thread_count(jobs)) as threads:
+    records = _common_records(plan, likelihoods)
+    with ThreadPoolExecutor(n_threads) as threads:
         groups = {
             name: Group(
                 records,
                 {subject: likelihoods[subject] for subject in subjects},
                 starts,
-                threads.map if thread_count(jobs) > 1 else map,
+                threads.map if n_threads > 1 else map,
                 stream(plan.settings.seed, "pooled", name),
             )
-            for name, subjects in grouping.items()
+            for name, subjects in members.subjects_by_group(plan, starts).items()
         }
-        drawn = _draw(groups, plan.settings, lambda *done: report(f"{label}, pooled", *done))
-    work = [(task, starts[subject], drawn.subjects[subject]) for subject, task in tasks.items()]
-    finished = as_finished(members.finish, work, jobs, client)
-    results = {
-        task.subject: members.with_priors(done.result(), records) for (task, _, _), done in finished
-    }
-    return plan.assemble(results, population=_population(drawn, groups, plan.settings))
+        drawn = _draw(groups, plan.settings, partial(runner.report, f"{label}, pooled"))
+    priors = {name: str(record.prior) for name, record in records.items()}
+    work = [(task, starts[s], drawn.subjects[s], priors) for s, task in tasks.items()]
+    batch = Batch(f"{label}, scores", work, len(work))
+    (results,) = replace(runner, store=None).run(members.finish, [batch])
+    return [_population(drawn, groups, plan.settings), *results]
 
 
 def _common_records(plan: Plan, likelihoods: Mapping[Hashable, Likelihood]) -> dict[str, Parameter]:
     """One prior and one transform for everybody, scaled to the whole table's stimuli."""
-    records = {record.name: record for record in plan.model.space(plan.trials).free}
+    trials = plan.trials.iloc[np.sort(np.concatenate([plan.rows[s] for s in likelihoods]))]
+    records = {record.name: record for record in plan.model.space(trials).free}
     for likelihood in likelihoods.values():
         for record in likelihood.space.free:
             records.setdefault(record.name, record)

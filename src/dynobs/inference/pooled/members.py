@@ -1,8 +1,8 @@
 """Each subject's part in a pooled fit: its group, where its chains start, and its result."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from dynobs.inference.plan import Plan, Task
 from dynobs.inference.posterior import Posterior
 from dynobs.inference.result import Note, SubjectFit
 from dynobs.inference.subject import finite_maximum, from_sample
-from dynobs.parameters import Parameter
 from dynobs.trials import labels, refuse, require, text
 
 
@@ -27,16 +26,23 @@ class Start(NamedTuple):
     heights: np.ndarray  # their log-likelihoods
     evidence: Evidence  # under its own priors, so that subjects stay independent in a comparison
 
+    @classmethod
+    def restored(cls, stored: list[Any]) -> "Start":
+        maximum, notes, values, log_likelihoods, evidence = stored
+        notes = [Note(*note) for note in notes]
+        return cls(Maximum(*maximum), notes, values, log_likelihoods, Evidence(*evidence))
 
-def subjects_by_group(plan: Plan) -> dict[str, list[Hashable]]:
+
+def subjects_by_group(plan: Plan, chosen: Collection[Hashable]) -> dict[str, list[Hashable]]:
     """The groups, in the order of their labels. Without a column there is one, with no name."""
-    column, groups = plan.settings.groups, {"": list(plan.rows)}
+    column, groups = plan.settings.groups, {"": list(chosen)}
     if column is not None:
         require(plan.trials, [column], "Comparing groups")
         codes, names = labels(plan.trials, column)
         refuse(plan.trials, codes < 0, column, "stands where a group is needed")
         groups = {name: [] for name in names}
-        for subject, rows in plan.rows.items():
+        for subject in chosen:
+            rows = plan.rows[subject]
             if np.ptp(codes[rows]):
                 raise InputError(
                     f"Subject {text(subject)} has more than one {column}, so that is a condition "
@@ -46,7 +52,9 @@ def subjects_by_group(plan: Plan) -> dict[str, list[Hashable]]:
     for name, subjects in groups.items():
         if len(subjects) < 2:
             where = "the table" if column is None else f"the group {name!r}"
-            raise InputError(f"Pooling needs two or more subjects, and {where} has one.")
+            count = "one" if subjects else "none"
+            count += " that can be fitted" * (len(chosen) < len(plan.rows))
+            raise InputError(f"Pooling needs two or more subjects, and {where} has {count}.")
     return groups
 
 
@@ -65,14 +73,11 @@ def start(task: Task) -> Start:
         return Start(maximum, notes, values, likelihood.total(values), warm_up.evidence(2000))
 
 
-def finish(work: tuple[Task, Start, Sample]) -> SubjectFit:
-    task, alone, found = work
+def finish(work: tuple[Task, Start, Sample, Mapping[str, str]]) -> SubjectFit:
+    """A subject's result. It lists the priors behind the population, and not its own."""
+    task, alone, found, priors = work
     found = found._replace(evidence=alone.evidence)
     with task.naming_errors():
-        return from_sample(task, task.likelihood(), found, alone.maximum, alone.notes)
-
-
-def with_priors(result: SubjectFit, records: Mapping[str, Parameter]) -> SubjectFit:
-    """The result, listing the priors behind the population and not the subject's own."""
-    priors = [str(records[name].prior) for name in result.parameters["parameter"]]
-    return replace(result, parameters=result.parameters | {"prior": priors})
+        result = from_sample(task, task.likelihood(), found, alone.maximum, alone.notes)
+    listed = [priors[name] for name in result.parameters["parameter"]]
+    return replace(result, parameters=result.parameters | {"prior": listed})

@@ -9,10 +9,11 @@ import pandas as pd
 from dynobs.comparison import criterion_table
 from dynobs.errors import InputError, RowError
 from dynobs.inference import Fit, Plan, cross_validate
+from dynobs.inference.fitting import fit_plans
 from dynobs.inference.settings import make_settings
+from dynobs.inference.workers import Runner
 from dynobs.models import Model, model
 from dynobs.studies.charlton.derived import normalised_bias
-from dynobs.studies.resuming import fit_plans
 from dynobs.trials import labels, refuse, require, subject_rows
 from dynobs.trials.contexts import context_ages
 
@@ -24,7 +25,7 @@ def fit_those_that_can(
 ) -> Fit:
     """A maximum-likelihood fit whose `notes()` name the subjects that could not be fitted."""
     plan = Plan(observer, trials, make_settings(method="ml", **settings))
-    return fit_plans([plan], {}, jobs)[0]
+    return fit_plans([plan], Runner(jobs))[0]
 
 
 def sdt_by_condition(

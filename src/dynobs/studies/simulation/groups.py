@@ -12,7 +12,7 @@ from dynobs.comparison.selection import decisive_winners
 from dynobs.errors import InputError
 from dynobs.streams import stream
 from dynobs.studies.fit_report.words import DECISIVE
-from dynobs.studies.simulation.running import Record
+from dynobs.studies.simulation.replicates import Record
 from dynobs.studies.simulation.tables import criteria_of
 
 Statistic = Callable[[np.ndarray], np.ndarray]  # groups × subjects × values to groups × outcomes

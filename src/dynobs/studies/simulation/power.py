@@ -10,13 +10,19 @@ from dynobs.designs import design_settings
 from dynobs.designs.size import MOST_ROWS
 from dynobs.errors import InputError
 from dynobs.inference.settings import make_settings
-from dynobs.inference.workers import Progress
+from dynobs.inference.workers import Progress, Runner, Store
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import groups
 from dynobs.studies.simulation import tables as tabulate
 from dynobs.studies.simulation.power_page import power_results
-from dynobs.studies.simulation.replicates import MOST_REPLICATES, Models, Scenario, simulate_and_fit
-from dynobs.studies.simulation.running import Record, Runner, Store
+from dynobs.studies.simulation.replicates import (
+    MOST_REPLICATES,
+    Models,
+    Record,
+    Scenario,
+    run_scenarios,
+    simulate_and_fit,
+)
 from dynobs.studies.stacking import together
 
 SUBJECTS = (10, 20, 40, 80)
@@ -80,11 +86,7 @@ def simulated_pools(
     runner: Runner, purpose: str, scenarios: dict[Any, Scenario], replicates: int
 ) -> dict[Any, list[Record]]:
     """Each scenario's fitted subjects. No two pools share random numbers."""
-    batches = {
-        key: (each.replicates(replicates, f"{purpose} {key}"), each.count(replicates))
-        for key, each in scenarios.items()
-    }
-    return runner.run_batches(purpose, simulate_and_fit, batches)
+    return run_scenarios(runner, purpose, simulate_and_fit, scenarios, replicates, purpose + " {}")
 
 
 def pool_tables(

@@ -6,7 +6,7 @@ import pandas as pd
 
 from dynobs.checks import whole_number
 from dynobs.inference.settings import make_settings
-from dynobs.inference.workers import Progress
+from dynobs.inference.workers import Progress, Runner, Store
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import tables as tabulate
 from dynobs.studies.simulation.recovery_page import recovery_results
@@ -14,9 +14,9 @@ from dynobs.studies.simulation.replicates import (
     MOST_REPLICATES,
     Models,
     Scenario,
+    run_scenarios,
     simulate_and_fit,
 )
-from dynobs.studies.simulation.running import Runner, Store
 
 
 def recover(
@@ -49,8 +49,8 @@ def recover(
     fitting = make_settings(method=method, seed=seed, **settings)
     scenario = Scenario.checked(models, trials, design_options, params, fitting, level)
     criterion = scenario.criterion(criterion)
-    tasks, total = scenario.replicates(replicates, "recover"), scenario.count(replicates)
-    records = Runner(jobs, client, progress, store).run("recovery", simulate_and_fit, tasks, total)
+    runner, study = Runner(jobs, client, progress, store), {0: scenario}
+    records = run_scenarios(runner, "recovery", simulate_and_fit, study, replicates, "recover")[0]
     details = tabulate.record_tables(records)
     estimates = details["estimates"]
     tables = {"recovery": tabulate.recovery_table(estimates, ["model"])}

@@ -1,6 +1,6 @@
 """One simulated subject, fitted by every model, and the scenario that gives many of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,10 +9,11 @@ import pandas as pd
 
 from dynobs.checks import check_level
 from dynobs.comparison.fits import CRITERIA
-from dynobs.errors import InputError, unknown
+from dynobs.errors import InputError, reason, unknown
 from dynobs.inference import Settings
 from dynobs.inference.plan import Task
 from dynobs.inference.subject import fit_subject
+from dynobs.inference.workers import Batch, Runner
 from dynobs.models import Model
 from dynobs.models import model as built_in
 from dynobs.streams import stream
@@ -21,6 +22,8 @@ from dynobs.studies.simulation.truths import Truth, truths_of
 from dynobs.trials import numbers
 
 Models = Model | str | Sequence[Model | str]
+Record = dict[str, Any]  # JSON values; `failures` holds a reason by model, or under WHOLE
+WHOLE = "all"  # the task itself failed, and not one model's fit
 MOST_REPLICATES = 1_000_000
 
 
@@ -70,8 +73,8 @@ def simulate_and_fit(replicate: Replicate) -> dict[str, Any]:
         try:
             fit = fit_subject(Task(model, name, answered, np.ones(len(trials)), replicate.settings))
         except InputError as error:
-            reason = str(error).removeprefix(f"Subject {name}, {model.label}: ")
-            found["failures"][model.label] = reason
+            prefix = f"Subject {name}, {model.label}: "
+            found["failures"][model.label] = str(error).removeprefix(prefix)
             continue
         found["scores"][model.label] = fit.scores
         if model is maker:
@@ -140,6 +143,33 @@ class Scenario:
         if asked not in (None, *known):
             raise unknown(f"criterion for method {self.settings.method}", asked, known)
         return asked or known[0]
+
+
+def run_scenarios(
+    runner: Runner,
+    label: str,
+    function: Callable[[Replicate], Record],
+    scenarios: Mapping[Any, Scenario],
+    replicates: int,
+    purpose: str,
+) -> dict[Any, list[Record]]:
+    """Each scenario's records, with their replicates' `place`.
+
+    `purpose` names the random numbers. Scenarios share them, unless it has a {} for their key.
+    """
+
+    def tasks(key: Any) -> Iterator[Replicate]:
+        return scenarios[key].replicates(replicates, purpose.format(key))
+
+    batches = [Batch(label, tasks(key), each.count(replicates)) for key, each in scenarios.items()]
+    return {
+        key: [
+            task.place
+            | ({"failures": {WHOLE: reason(found)}} if isinstance(found, Exception) else found)
+            for task, found in zip(tasks(key), outcomes, strict=True)
+        ]
+        for key, outcomes in zip(scenarios, runner.run(function, batches), strict=True)
+    }
 
 
 def listed_models(models: Models) -> list[Model]:

@@ -12,13 +12,19 @@ from dynobs.checks import whole_number
 from dynobs.designs import design_settings
 from dynobs.errors import InputError, unknown
 from dynobs.inference.settings import make_settings
-from dynobs.inference.workers import Progress
+from dynobs.inference.workers import Progress, Runner, Store
 from dynobs.studies.results import Results
 from dynobs.studies.simulation import groups
 from dynobs.studies.simulation import tables as tabulate
 from dynobs.studies.simulation.power import FEWEST_REPLICATES, SUBJECTS, simulated_pools
-from dynobs.studies.simulation.replicates import MOST_REPLICATES, Models, Scenario, listed_models
-from dynobs.studies.simulation.running import Record, Runner, Store
+from dynobs.studies.simulation.replicates import (
+    MOST_REPLICATES,
+    Models,
+    Record,
+    Scenario,
+    listed_models,
+    run_scenarios,
+)
 from dynobs.studies.simulation.search_page import search_results
 from dynobs.studies.simulation.separation import sampled_differences, separate
 from dynobs.studies.stacking import stacked, together
@@ -70,11 +76,7 @@ def search_design(
     baseline, usual = next(iter(scenarios.items()))
     criterion, runner = usual.criterion(criterion), Runner(jobs, client, progress, store)
     # One purpose, so all candidates share their random numbers and their ranks are steadier.
-    batches = {
-        name: (each.replicates(sequences, "search"), each.count(sequences))
-        for name, each in scenarios.items()
-    }
-    scored = runner.run_batches("search", separate, batches)
+    scored = run_scenarios(runner, "search", separate, scenarios, sequences, "search")
     designs = _scores(scored, usual.labels).assign(baseline=lambda t: t["candidate"] == baseline)
     failures = _failures(scored)
     if designs["score"].isna().all():

@@ -1,6 +1,5 @@
 """Where a simulated subject's trials come from: a named design, or the user's own table."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 from dynobs.designs import design, design_settings
 from dynobs.errors import InputError, unknown
 from dynobs.trials import checked_table, subject_rows, text
+from dynobs.version import identify
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Supplied:
     def __init__(self, trials: pd.DataFrame, strict: bool) -> None:
         self._trials = trials = checked_table(trials)
         self._by_name = {
-            text(name): OwnSequence(text(name), _digest(trials.iloc[rows]), trials.iloc[rows])
+            text(name): OwnSequence(text(name), identify(trials.iloc[rows]), trials.iloc[rows])
             for name, rows in subject_rows(trials, strict=strict).items()
         }
         self.sequences = list(self._by_name.values())
@@ -91,8 +91,3 @@ def source_of(
         if key not in known:
             raise unknown(f"setting of {trials}", key, known)
     return Designed(trials, dict(sorted((options or {}).items())))
-
-
-def _digest(table: pd.DataFrame) -> str:
-    cells = pd.util.hash_pandas_object(table, index=False).to_numpy()
-    return hashlib.sha256(repr(list(table)).encode() + cells.tobytes()).hexdigest()

@@ -5,7 +5,7 @@ import pandas as pd
 
 from dynobs.comparison.fits import AS_LOG_EVIDENCE
 from dynobs.errors import InputError
-from dynobs.studies.simulation.running import WHOLE, Record
+from dynobs.studies.simulation.replicates import Record
 
 PLACE = ["model", "set", "replicate"]
 _QUARTILES = {"q1": 0.25, "median": 0.5, "q3": 0.75}
@@ -30,7 +30,7 @@ def all_failed(failures: pd.DataFrame) -> InputError:
 
 def failures_table(records: list[Record]) -> pd.DataFrame:
     rows = [
-        [*(record[key] for key in PLACE), "all" if fitted == WHOLE else fitted, reason]
+        [*(record[key] for key in PLACE), fitted, reason]
         for record in records
         for fitted, reason in record["failures"].items()
     ]
