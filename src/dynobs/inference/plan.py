@@ -62,7 +62,7 @@ class Plan:
         model = built_in(model) if isinstance(model, str) else model
         trials = checked_table(trials)
         require(trials, [*model.columns, "response"], model.name)
-        groups = [settings.groups] if settings.groups in trials.columns else []
+        groups = [name for name in settings.subject_columns if name in trials]
         trials = merge_spellings(trials, [*model.used_columns(trials), *groups])
         if weights is None:
             refuse_counts(trials)
