@@ -15,7 +15,8 @@ SIMULATE = "simulate sinusoid --model exponential-learner --subjects 2 --trials 
 def test_demo_compares_the_three_learners_and_says_that_they_are_simulated(run):
     printed = run("demo --subjects 2 --out out")
     assert len(pd.read_csv("out/comparison.csv")) == 3
-    assert "protected exceedance" in printed
+    assert "Do these observers remember the past?" in printed
+    assert pd.read_csv("out/families.csv").set_index("family")["delta"]["memory"] == 0
     assert "simulated" in Path("out/report.html").read_text("utf-8").lower()
     estimates = pd.read_csv("out/parameters.csv").query("parameter == 'sigma_auditory'")
     assert (np.abs(estimates["estimate"] - 6) < 4 * estimates["sd"]).all()

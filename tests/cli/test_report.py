@@ -12,7 +12,6 @@ import pytest
 
 import dynobs
 from dynobs.report import figures
-from dynobs.studies.fit_report import data_against_model
 
 NAMES = {1: "../x", 2: "<script>document.title='ran'</script><b>", 3: "=1+1"}
 
@@ -47,7 +46,7 @@ def test_names_stay_text_in_files_and_spreadsheets(awkward):
     assert set(pd.read_csv("out/scores.csv")["subject"]) == {"../x", NAMES[2], "'=1+1"}
     assert dynobs.load("out/fits/sdt.nc").subjects == list(NAMES.values())
     assert {path.name for path in Path().iterdir()} == {"choices.csv", "out"}
-    assert Path("out/figures/agreement.svg").stat().st_size
+    assert Path("out/figures/agreement_psychometric.svg").stat().st_size
 
 
 def test_the_report_in_chromium(awkward, tmp_path):
@@ -85,13 +84,6 @@ def test_the_report_in_chromium(awkward, tmp_path):
         dom.words.index(each) for each in ("Summary", "Data against model", "Parameters", "Methods")
     ]
     assert [verdict, *headings] == sorted([verdict, *headings])
-
-
-def test_data_against_model_shows_the_means_that_it_says(choices):
-    fit = dynobs.fit("sdt", choices, "ml")
-    table = data_against_model([fit]).pivot(index="x", columns="source", values="mean")
-    expected = choices.assign(model=fit.predict()[1]).groupby("stimulus").mean()
-    np.testing.assert_allclose(table[["data", "sdt"]], expected[["response", "model"]])
 
 
 def test_figures_draw_the_fits_own_numbers(choices):

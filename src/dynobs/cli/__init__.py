@@ -12,11 +12,12 @@ from dynobs.errors import InputError
 from dynobs.version import __version__
 
 _COMMANDS = {
-    "demo": ("fit", "Simulate a small study, fit the three learners and compare them."),
+    "demo": ("demo", "Simulate a small study, and ask whether its observers remember."),
     "models": ("listing", "List the models, their parameters and the designs."),
     "simulate": ("simulate", "Write a simulated observer's trials to a CSV file."),
     "check": ("check", "Show what is understood of your files, before a long run."),
     "fit": ("fit", "Fit models to each subject, and compare them."),
+    "export": ("export", "Write each trial's beliefs and predictions to a CSV file."),
     "analyze": ("papers", "Run the papers' analyses that suit your trials."),
     "reproduce": ("papers", "Run a paper's whole pipeline, and judge its claims."),
     "recover": ("recover", "Test by simulation whether parameters and models can be recovered."),

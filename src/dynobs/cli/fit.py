@@ -1,6 +1,6 @@
-"""`dynobs fit` and `dynobs demo`."""
+"""`dynobs fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from dynobs.checks import check_level
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.inputs import Input, Request
-from dynobs.cli.output import SEED, Running, csv_bytes, running, slug
+from dynobs.cli.output import SEED, Running, running, slug
 from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from dynobs.inference import Fit
     from dynobs.models import Model
     from dynobs.studies.results import Results
-
-_LEARNERS = ("instantaneous-learner", "exponential-learner", "bayesian-learner")
 
 
 @Parameter(name="*", group="Fitting")
@@ -77,33 +75,12 @@ def fit(
     request.record.setdefault("seed", SEED)
     reading = request.read()
     with reading.located():
-        return _fit(
+        return fit_and_report(
             "fit", chosen, reading.trials, fitting, how, {"run.toml": request.toml()}, reading.notes
         )
 
 
-def demo(*, subjects: int = 8, seed: int = SEED, how: Running = Running()) -> int:
-    """Simulate a small study, fit the three learners and compare them.
-
-    Parameters
-    ----------
-    subjects
-        Simulated Bayesian learners, with 1,676 trials each.
-    seed
-        Of the random numbers.
-    """
-    from dynobs.cli.simulate import simulated
-    from dynobs.designs import design
-    from dynobs.models import model
-
-    learners = [model(name, fixed={"lapse": 0}) for name in _LEARNERS]
-    trials = simulated(learners[-1], design("sinusoid", subjects, seed=seed), {}, seed)
-    return _fit(
-        "demo", learners, trials, Fitting(seed=seed), how, {"trials.csv": csv_bytes(trials)}
-    )
-
-
-def _fit(
+def fit_and_report(
     command: str,
     models: list["Model"],
     trials: "pd.DataFrame",
@@ -111,6 +88,7 @@ def _fit(
     how: Running,
     more: Mapping[str, bytes],
     notes: tuple[str, ...] = (),
+    report: Callable[[list["Fit"]], "Results"] | None = None,
 ) -> int:
     from dynobs.inference import Plan
     from dynobs.inference.fitting import fit_plans
@@ -123,10 +101,11 @@ def _fit(
     names = ("parameters.csv", "scores.csv", "notes.csv", *paths, *more)
     with running(command, how, options, names=names) as run:
         fits = fit_plans(plans, Runner(how.jobs, run.client, run.progress, run.folder.parts))
-        results = _results(fits, fitting, "simulated_by" in trials, notes)
+        simulated = "simulated_by" in trials
+        results = report(fits) if report else _results(fits, fitting, simulated, notes)
         saved = {path: each.to_bytes(keep) for path, each in zip(paths, fits, strict=True)}
         run.publish(results, saved | dict(more))
-    _close(results)
+    _close(results, fits)
     run.conclude(results)
     return int(any(each.failures for each in fits))
 
@@ -167,7 +146,7 @@ def _fit_paths(models: list["Model"]) -> list[str]:
 def _results(
     fits: list["Fit"], fitting: Fitting, simulated: bool, notes: tuple[str, ...]
 ) -> "Results":
-    from dynobs.studies.fit_report import fit_results
+    from dynobs.studies.derived import fit_results
 
     results = fit_results(fits, simulated, fitting.criterion, fitting.level or 0.95)
     if notes:
@@ -175,9 +154,9 @@ def _results(
     return results
 
 
-def _close(results: "Results") -> None:
+def _close(results: "Results", fits: list["Fit"]) -> None:
     """The closing tables."""
-    from dynobs.studies.fit_report.report import by_note
+    from dynobs.studies.fit_report.report import by_note, unreliable
 
     tables = results.tables
     if "group" in tables:
@@ -196,7 +175,12 @@ def _close(results: "Results") -> None:
             "protected_exceedance",
         ]
         console.show("Comparison", comparison[shown])
-    serious = by_note(tables["notes"].query("serious"))
+    if "group" in tables:
+        shown = ["model", "median_explained", "n_misfit", "residuals_vary_with", "best_addition"]
+        console.show("Checks", tables["goodness"][shown])
+    if len(routine := by_note(tables["notes"].query("not serious"))):
+        console.show("Notes on the estimates", routine.tail(6))
+    serious = unreliable(fits) if "group" in tables else by_note(tables["notes"].query("serious"))
     if len(serious):
         console.show("Needing attention", serious.head(12))
     if len(serious) > 12:

@@ -26,7 +26,7 @@ POPULATION = "(population)"  # stands for a subject's name in a pooled fit's not
 REPORTED = (
     *("stimulus", "context", "p_positive", "contrast", "category", "cue", "phase"),
     *("auditory", "visual", "visual_sd", "visual_nominal", "visual_sd_nominal"),
-    *("report", "response_type", "simulated_by"),
+    *("visual_level", "presentation", "report", "response_type", "simulated_by"),
 )
 
 
@@ -164,15 +164,48 @@ class Fit:
         """The maximum log-likelihood, the log evidence, and the information criteria."""
         return self._table((subject, result.scores) for subject, result in self.results.items())
 
-    def notes(self) -> pd.DataFrame:
-        """What to know before trusting a subject's numbers, and which subjects failed."""
+    def notes(self, checks: bool = True) -> pd.DataFrame:
+        """What to know before trusting a subject's numbers, and which subjects failed.
+
+        With `checks`, it also says where the model misses the data, what would mend it, and which
+        estimates depend on the prior or trade off. Those checks run on the first call.
+        """
         found = [(name, note) for name, result in self.results.items() for note in result.notes]
         found += [(POPULATION, note) for note in (self.population.notes if self.population else ())]
+        for name, own in self._criticism.items() if checks else ():
+            found += [(name, Note(*note)) for note in own.notes]
         found += [(name, Note(f"Not fitted. {why}")) for name, why in self.failures.items()]
         table = self._table((name, {"note": n.text, "serious": n.serious}) for name, n in found)
         return table.reindex(columns=["subject", "model", "note", "serious"]).astype(
             {"serious": bool}
         )
+
+    def checks(self) -> pd.DataFrame:
+        """Each subject's tests of the residuals, and the share of deviance that is explained."""
+        return self._stacked({name: own.checks for name, own in self._criticism.items()})
+
+    def advice(self) -> pd.DataFrame:
+        """The additions to the model that clearly raise a subject's likelihood, best first."""
+        return self._stacked({name: own.advice for name, own in self._criticism.items()})
+
+    def per_trial(self, level: float = 0.95, draws: int = 200) -> pd.DataFrame:
+        """The trials in order, with the beliefs and predictions at each subject's estimates.
+
+        After MCMC or a bootstrap, each has an interval at `level` from that many `draws`.
+        """
+        from dynobs.inference.criticism.per_trial import per_trial
+
+        return pd.concat([per_trial(self, name, level, draws) for name in self.results])
+
+    @cached_property
+    def _criticism(self) -> dict[Hashable, Any]:
+        from dynobs.inference.criticism.subject import criticise
+
+        return criticise(self)
+
+    def _stacked(self, tables: Mapping[Hashable, pd.DataFrame]) -> pd.DataFrame:
+        rows = ((name, row) for name, table in tables.items() for row in table.to_dict("records"))
+        return self._table(rows).reindex(columns=["subject", "model", *next(iter(tables.values()))])
 
     def loo(self) -> pd.DataFrame:
         """PSIS leave-one-out on the deviance scale, with its Pareto diagnostics."""
@@ -357,7 +390,7 @@ class Fit:
         return criteria.loo(self.likelihood(subject), draws, min(1.0, np.mean(ess or [n]) / n))
 
     def __repr__(self) -> str:
-        doubtful = self.notes().query("serious")["subject"].nunique()
+        doubtful = self.notes(checks=False).query("serious")["subject"].nunique()
         attention = f"; {doubtful} need attention, see .notes()" if doubtful else ""
         return f"<Fit of {self.label} by {self.method} to {len(self.results)} subjects{attention}>"
 

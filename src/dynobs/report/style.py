@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,19 +35,36 @@ def subplots(
     columns: int = 1,
     width: float | None = None,
     height: float | None = None,
+    layout: str | None = "constrained",
     **options: Any,
 ) -> tuple[Figure, Any]:
     """A figure and its axes, as from `pyplot.subplots`. Sizes are in inches."""
     from matplotlib.figure import Figure
 
     size = (width or min(10.5, 2.0 + 3.6 * columns), height or 0.5 + 2.8 * rows)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, layout=layout)
     grid = figure.subplots(rows, columns, **options)
     for ax in figure.axes:
         ax.spines[["top", "right"]].set_visible(False)
         ax.set_prop_cycle(color=COLOURS)
         ax.tick_params(labelsize=9)
     return figure, grid
+
+
+def grid(n: int, columns: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
+    """n panels in rows. Their margins are fixed, which draws twice as fast as fitting them."""
+    columns = min(n, columns)
+    rows, gap = -(-n // columns), 0.25 if sharey else 0.85
+    wide, high = min(3.6, (10.9 - gap * (columns - 1)) / columns), 2.2
+    width, height = 1 + wide * columns + gap * (columns - 1), (high + 1) * rows
+    margins = {"left": 0.85 / width, "right": 1 - 0.15 / width, "wspace": gap / wide}
+    margins |= {"bottom": 0.7 / height, "top": 1 - 0.3 / height, "hspace": 1 / high}
+    figure, _ = subplots(rows, columns, width, height, None, sharey=sharey, gridspec_kw=margins)
+    for ax in figure.axes[n:]:
+        ax.remove()
+    for ax in figure.axes:
+        ax.locator_params(nbins=5)
+    return figure, figure.axes
 
 
 def axes(ax: Axes | None = None) -> Axes:
@@ -66,6 +84,15 @@ def legend(ax: Axes, **options: Any) -> None:
     """A small legend with no frame, if anything has a label."""
     if "handles" in options or ax.get_legend_handles_labels()[0]:
         ax.legend(**({"frameon": False, "fontsize": 9} | options))
+
+
+def name_ticks(ax: Axes, names: Sequence[object]) -> None:
+    """Name the places 0, 1, ... of the x axis. Of more than 40, only some get their name."""
+    shown = [label(name) for name in names][:: (step := -(-len(names) // 40))]
+    crowded = sum(len(name) + 2 for name in shown) > 36
+    look = {"rotation": 90, "fontsize": 8 if len(shown) < 20 else 6} if crowded else {}
+    ax.set_xticks(range(0, len(names), step), shown, **look)
+    ax.set_xlim(-0.6, len(names) - 0.4)
 
 
 def band(

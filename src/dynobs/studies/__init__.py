@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 from dynobs.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from dynobs.studies.fit_report import data_against_model, fit_results
+    from dynobs.studies.derived import fit_results
     from dynobs.studies.results import Results
     from dynobs.studies.simulation.power import power
     from dynobs.studies.simulation.recovery import recover
     from dynobs.studies.simulation.search import search_design
 
-__all__ = ["Results", "data_against_model", "fit_results", "power", "recover", "search_design"]
+__all__ = ["Results", "fit_results", "power", "recover", "search_design"]
 
 _HOMES = {
-    "fit_report": ("data_against_model", "fit_results"),
+    "derived": ("fit_results",),
     "results": ("Results",),
     "simulation.power": ("power",),
     "simulation.recovery": ("recover",),

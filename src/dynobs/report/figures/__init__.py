@@ -17,8 +17,8 @@ from dynobs.report.figures.contexts import (
 )
 from dynobs.report.figures.exceedance import plot_exceedance_matrix
 from dynobs.report.figures.fits import (
-    plot_agreement,
     plot_beliefs,
+    plot_corner,
     plot_parameter,
     plot_posterior,
     plot_trace,
@@ -30,6 +30,7 @@ from dynobs.report.figures.planning import (
     plot_design_scores,
     plot_recovery,
 )
+from dynobs.report.figures.predictive import plot_predictive, predictive_table
 from dynobs.report.figures.weights import (
     plot_halves,
     plot_jump_errors,
@@ -42,12 +43,12 @@ __all__ = [
     "plot_across",
     "plot_against",
     "plot_against_subjects",
-    "plot_agreement",
     "plot_aligned_bias",
     "plot_beliefs",
     "plot_bias_by_previous_run",
     "plot_confusion",
     "plot_context_curves",
+    "plot_corner",
     "plot_design_scores",
     "plot_estimates",
     "plot_exceedance_matrix",
@@ -58,6 +59,7 @@ __all__ = [
     "plot_noise_posteriors",
     "plot_parameter",
     "plot_posterior",
+    "plot_predictive",
     "plot_recovered_weights",
     "plot_recovery",
     "plot_spectrum",
@@ -66,4 +68,5 @@ __all__ = [
     "plot_trace",
     "plot_trial_counts",
     "plot_weight_course",
+    "predictive_table",
 ]

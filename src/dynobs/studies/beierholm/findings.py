@@ -134,7 +134,7 @@ def analyse_fits(
         "parameters": pd.concat(summaries.values(), ignore_index=True),
         "medians": learners.median_parameters(summaries.values(), seed=seed),
         "scores": pd.concat([fit.scores() for fit in fits], ignore_index=True),
-        "fit_notes": pd.concat([fit.notes() for fit in fits], ignore_index=True),
+        "fit_notes": pd.concat([fit.notes(checks=False) for fit in fits], ignore_index=True),
     }
     criterion = "waic" if method == "mcmc" else "aic"  # the paper compares by WAIC
     found.attempt("comparison", compare, fits, criterion)

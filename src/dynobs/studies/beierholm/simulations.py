@@ -100,7 +100,7 @@ def five_dots(name: str, plan: Plan) -> FiveDots:
     tables = {
         "medians": median_parameters(summaries.values(), seed=seed),
         "advantage": (scores[BAYESIAN] - scores[EXPONENTIAL]).rename("advantage").reset_index(),
-        "notes": pd.concat([found.notes() for found in fits.values()]),
+        "notes": pd.concat([found.notes(checks=False) for found in fits.values()]),
         "weights": by_model(analysis.mirrored_weights, predicted, bins=15),
     }
     if name == paper.JUMPS:

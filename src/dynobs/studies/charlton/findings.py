@@ -127,7 +127,9 @@ class Findings:
     def _fit(self, name: str, bootstrap: int = 0) -> Fit:
         settings = self._settings() | {"bootstrap": bootstrap}
         self.fits[name] = fits.fit_those_that_can(model(name), self.main, **settings)
-        notes = pd.concat([fit.notes() for fit in self.fits.values()], ignore_index=True)
+        notes = pd.concat(
+            [fit.notes(checks=False) for fit in self.fits.values()], ignore_index=True
+        )
         self.tables["fit_notes"] = notes[notes["serious"]].drop(columns="serious")
         return self.fits[name]
 

@@ -121,7 +121,11 @@ def _conditions(
 def _with_fit(subjects: pd.DataFrame, fit: Fit, level: float) -> pd.DataFrame:
     others = pd.DataFrame([{"subject": name} | fit.params(name) for name in fit.subjects])
     notes = (
-        fit.notes().query("serious").groupby("subject", sort=False)["note"].agg(" ".join).to_dict()
+        fit.notes(checks=False)
+        .query("serious")
+        .groupby("subject", sort=False)["note"]
+        .agg(" ".join)
+        .to_dict()
     )
     table, biases = subjects, normalised_bias(fit, level)
     for part in (fit.scores()[["subject", "n_trials"]], biases):

@@ -13,6 +13,12 @@ from dynobs.wording import counted, some
 
 MOST_NAMED = 20  # subjects in a list
 DECISIVE = 0.95  # a protected exceedance probability
+CHECKS = (
+    "Each subject's residuals, given their earlier responses, were tested by χ² in bins of the "
+    "prediction, the stimuli, the history and time. Additions to a model were screened by score "
+    "tests and confirmed by likelihood-ratio tests. Bonferroni corrections keep the rate of false "
+    "alarms under 5% for a subject."
+)
 
 
 def verdict(fits: Sequence[Fit], tables: dict[str, pd.DataFrame]) -> str:
@@ -25,7 +31,41 @@ def verdict(fits: Sequence[Fit], tables: dict[str, pd.DataFrame]) -> str:
     ]
     if "comparison" in tables:
         lines.insert(0, _comparison(tables["comparison"], tables["pairwise"]))
-    return "\n".join([*lines, _attention(fits, tables["notes"], len(scores))])
+    if "families" in tables:
+        lines.insert(0, _families(tables["families"]))
+    best = tables["comparison"]["delta"].argmin() if len(fits) > 1 else 0
+    lines.append(_goodness(tables["goodness"].set_index("model").iloc[best]))
+    return "\n".join(filter(None, [*lines, _attention(fits, len(scores))]))
+
+
+def _families(table: pd.DataFrame) -> str:
+    leader = table.loc[table["protected_exceedance"].idxmax()]
+    chance = f"protected exceedance probability {_chance(leader['protected_exceedance'])}"
+    if leader["protected_exceedance"] >= DECISIVE:
+        return f'The group follows the family "{leader["family"]}" ({chance}).'
+    return f'No family clearly wins: "{leader["family"]}" leads, with {chance}.'
+
+
+def _goodness(row: pd.Series) -> str:
+    """Whether a model fits, and what would mend it."""
+    if pd.isna(row["median_explained"]):
+        return f"{row.name} could not be checked against the data."
+    alone = row["n_subjects"] == 1
+    share = f"{'' if alone else 'a median of '}{row['median_explained']:.0%}"
+    explains = f"explains {share} of the explainable deviance"
+    by_chance = row["n_misfit"] <= 0.05 * row["n_subjects"]
+    if by_chance and not row["residuals_vary_with"]:
+        few = " beyond what chance gives" * bool(row["n_misfit"])
+        return f"The checks find no misfit of {row.name}{few}. It {explains}."
+    whom = f"{row['n_misfit']} of {row['n_subjects']} subjects"
+    words = f"{row.name} does not fit {'the data' if alone or by_chance else whom}. It {explains}."
+    if row["residuals_vary_with"]:
+        words += f" Its residuals vary most with {row['residuals_vary_with']}."
+    if row["best_addition"]:
+        over = "" if alone else f", over {counted(row['n_advised'], 'subject')}"
+        gain = f"{row['summed_gain']:,.0f} in log-likelihood{over}"
+        words += f" Adding {row['best_addition']} would gain about {gain}."
+    return words
 
 
 def _comparison(comparison: pd.DataFrame, pairwise: pd.DataFrame) -> str:
@@ -55,7 +95,7 @@ def _chance(probability: float) -> str:
     return "above 0.999" if probability > 0.999 else f"{probability:.3f}"
 
 
-def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
+def _attention(fits: Sequence[Fit], n_fits: int) -> str:
     failed = list(dict.fromkeys(text(subject) for fit in fits for subject in fit.failures))
     doubtful = sum(
         any(note.serious for note in own.notes) for fit in fits for own in fit.results.values()
@@ -71,9 +111,9 @@ def _attention(fits: Sequence[Fit], notes: pd.DataFrame, n_fits: int) -> str:
         sentences.append(
             f"{doubtful:,} of {counted(n_fits, 'fit')} need{'s' * (doubtful == 1)} attention."
         )
-    elif notes["serious"].any() and not failed:
+    elif not failed and any(fit.notes(checks=False)["serious"].any() for fit in fits):
         sentences.append("The population's estimates need attention.")
-    return " ".join(sentences) or "No fit needs attention."
+    return " ".join(sentences)
 
 
 def methods(fit: Fit, level: float) -> str:

@@ -1,0 +1,64 @@
+"""Which one addition to a model would raise a subject's likelihood most."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from dynobs.inference.ml import maximise
+from dynobs.models import Likelihood
+
+ADVICE_COLUMNS = ["add", "frees", "gain", "p_value"]
+FALSE_ALARMS = 0.02  # for all of a subject's additions together
+_WORTH_A_SEARCH = 0.02  # the p-value of a score test
+_MOST_SEARCHES = 3
+
+
+def row_scores(likelihood: Likelihood, values: np.ndarray, names: list[str]) -> np.ndarray:
+    """The derivatives (scored rows, names) of each row's log-likelihood, each on its own scale."""
+    space = likelihood.space
+    scales = np.diff(space.quantiles([0.25, 0.75]), axis=0)[0]
+    steps = np.diag(1e-5 * scales)[[space.names.index(name) for name in names]]
+    moved = np.clip(np.vstack([values + steps, values - steps]), space.lower, space.upper)
+    up, down = np.hsplit(likelihood.by_row(moved)[likelihood.scored], 2)
+    return np.nan_to_num((up - down) / 1e-5, posinf=0, neginf=0)
+
+
+def score_statistic(scores: np.ndarray, weights: np.ndarray) -> float:
+    """Rao's statistic, with the information estimated by the scores' outer product."""
+    root = np.sqrt(weights)
+    scaled = root[:, None] * scores
+    sizes = np.linalg.norm(scaled, axis=0)
+    scaled = scaled[:, sizes > 1e-6] / sizes[sizes > 1e-6]
+    return float(root @ scaled @ np.linalg.lstsq(scaled, root, rcond=1e-5)[0])
+
+
+def best_additions(
+    base: Likelihood, params: Mapping[str, float], peak: float, extended: Mapping[str, Likelihood]
+) -> pd.DataFrame:
+    """The additions that clearly beat the maximum log-likelihood `peak`, best first.
+
+    Score tests at the estimates pick the likeliest few. Each of those is then fitted from there,
+    so its gain is a real difference of log-likelihoods.
+    """
+    weights = base.weights[base.scored]
+    scores = row_scores(base, base.space.vector(params), base.space.names)
+    before, candidates = score_statistic(scores, weights), []
+    for flag, likelihood in extended.items():
+        start = likelihood.space.vector(params)
+        new = [name for name in likelihood.space.names if name not in base.space.names]
+        both = np.hstack([scores, row_scores(likelihood, start, new)])
+        statistic = score_statistic(both, weights) - before
+        if new and special.chdtrc(len(new), statistic) < _WORTH_A_SEARCH:
+            candidates.append((statistic, flag, new, start))
+    candidates.sort(key=lambda each: -each[0])
+    found = []
+    for statistic, flag, new, start in candidates[:_MOST_SEARCHES]:
+        if statistic > candidates[0][0] / 2:
+            gain = maximise(extended[flag], start[None]).log_likelihood - peak
+            p_value = special.chdtrc(len(new), 2 * max(gain, 0))
+            if p_value < FALSE_ALARMS / len(extended):
+                found.append((flag, ", ".join(new), gain, p_value, gain - len(new)))
+    found.sort(key=lambda each: -each[-1])  # by AIC
+    return pd.DataFrame([each[:-1] for each in found], columns=ADVICE_COLUMNS)

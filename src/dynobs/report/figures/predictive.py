@@ -1,0 +1,135 @@
+"""The data against the band that a fitted model predicts."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from dynobs.errors import InputError, unknown
+from dynobs.inference.criticism.columns import DERIVED, kinds_of_report
+from dynobs.report import style
+from dynobs.report.views import VIEWS, View, replicates, shown_subjects, suitable_views, view_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from dynobs.inference import Fit
+
+
+def plot_predictive(
+    fit: Fit, view: str | None = None, *, ax: Axes | None = None, **options: Any
+) -> Axes:
+    """The data as points, and the model as a line in its predictive band.
+
+    It takes the arguments of `predictive_table`, draws on `ax` or on new axes, and returns them.
+
+    >>> plot_predictive(fit, "psychometric", by="drug").figure.savefig("curves.pdf")
+    """
+    ax = draw_view(predictive_table(fit, view, **options), ax)
+    style.legend(ax, **legend_look(ax))
+    return ax
+
+
+def predictive_table(
+    fit: Fit,
+    view: str | None = None,
+    *,
+    x: str | None = None,
+    by: str | None = None,
+    subject: Hashable | None = None,
+    report: str | None = None,
+    level: float = 0.95,
+    simulations: int = 100,
+) -> pd.DataFrame:
+    """A statistic of the data in bins, beside what the model predicts for it.
+
+    Parameters
+    ----------
+    fit
+        Any fit. Its model is simulated on the same trials, and reacts to its own responses.
+    view
+        The statistic, such as "psychometric" or "bias". By default, the first that suits.
+    x, by
+        A column to put on the x axis, and one to split the trials by, in place of the view's own.
+    subject
+        One subject. By default, the trials of all subjects are pooled.
+    report
+        "auditory", "visual" or "unity", where the table has several.
+    level, simulations
+        The share of simulated data sets that the band holds, and how many are simulated.
+
+    Returns
+    -------
+    A row for each point: `line`, `x`, `n_trials`, `data`, `model`, `lower`, `upper` and labels.
+
+    >>> predictive_table(fit, "kernel", subject=1)
+    """
+    if view is not None and view not in VIEWS:
+        raise unknown("view", view, VIEWS)
+    subjects = shown_subjects([fit]) if subject is None else [subject]
+    trials, responses = replicates(fit, subjects, simulations)
+    kinds = kinds_of_report(trials)
+    if report not in (None, *(each.kind for each in kinds)):
+        raise unknown("report", report, [each.kind for each in kinds])
+    kinds = [each for each in kinds if report in (None, each.kind)]
+    for name in filter(None, (x, by)):
+        if name not in trials and name.removeprefix("previous ") not in (*trials, *DERIVED):
+            raise unknown("column", name, [*trials.columns, *DERIVED])
+    usual = [name.removesuffix("_visual") for name, *_ in suitable_views(kinds, responses)]
+    chosen = VIEWS[view or usual[0]] if view or (not x and usual) else View("", (), x or "stimulus")
+    chosen = replace(chosen, x=x, edges=()) if x else chosen
+    chosen = replace(chosen, by=(by,)) if by else chosen
+    for own in (each for each in kinds if each.kind in chosen.kinds or not chosen.kinds):
+        if len(table := view_table(chosen, own, responses, level)):
+            return table.reset_index(drop=True)
+    raise InputError(
+        f"These trials give that figure no points. They suit: {', '.join(usual) or 'none'}."
+    )
+
+
+def draw_view(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw a `predictive_table`. Each line has a label, but no legend is added."""
+    ax = style.axes(ax)
+    if table.empty:
+        return ax
+    first, named = table.iloc[0], table["x"].dtype.kind not in "iuf"
+    if named:
+        table = table.sort_values("data") if first["x_label"] == "subject" else table
+        places, names = pd.factorize(table["x"])
+        table = table.assign(x=places)
+        style.name_ticks(ax, names)
+    if first["y_label"].startswith(("change", "bias")) or first["y_label"].endswith("bias"):
+        ax.axhline(0, color=style.GREY, linewidth=0.6)
+    if first["x_label"] == "trials since a switch":
+        ax.axvline(0.5, color=style.GREY, linewidth=0.6)
+    for number, (name, rows) in enumerate(table.groupby("line", sort=False)):
+        colour = style.colour(number)
+        x, *model = rows[["x", "model", "lower", "upper"]].to_numpy(float).T
+        if named:
+            ax.vlines(x, *model[1:], color=colour, alpha=0.3, linewidth=4)
+            ax.plot(x, model[0], "_", color=colour)
+        else:
+            curved = first["y_label"] == "P(1)" and first["x_label"] == "stimulus"
+            grid, mean, lower, upper = _smooth(x, model) if curved else [x, *model]
+            style.band(ax, grid, mean, lower, upper, colour, linewidth=1.2)
+        key = style.label(name) or None
+        ax.plot(x, rows["data"], "o", color=colour, label=key, ms=5, mec="white", mew=0.5, zorder=3)
+    ax.set(xlabel=style.label(first["x_label"]), ylabel=first["y_label"], gid=first["by"])
+    return ax
+
+
+def legend_look(ax: Axes) -> dict[str, Any]:
+    """The legend of axes that `draw_view` drew on."""
+    title = style.label(ax.get_gid() or "") or None
+    return {"title": title, "title_fontsize": 8, "fontsize": 8, "handletextpad": 0.1}
+
+
+def _smooth(x: np.ndarray, curves: list[np.ndarray]) -> list[np.ndarray]:
+    """Curves that are straight between the points on a probit scale, as psychometric ones are."""
+    grid = np.union1d(x, np.linspace(x.min(), x.max(), 80))
+    return [grid, *(ndtr(np.interp(grid, x, ndtri(np.clip(y, 1e-3, 1 - 1e-3)))) for y in curves)]
