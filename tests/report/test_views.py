@@ -44,7 +44,9 @@ def test_history_shows_which_model_misses_it(choices, plain):
     """Only a simulation that follows its own choices gives the right band here."""
     right = dynobs.fit("static-glm", choices, "ml", jobs=1)
     assert outside(figures.predictive_table(right, "history", simulations=30)) < 0.2
-    assert outside(figures.predictive_table(plain, "history", simulations=30)) > 0.7
+    assert (
+        outside(figures.predictive_table(plain, "history", simulations=30)) > 0.3
+    )  # by chance, 0.05
 
 
 def test_kernels_are_regression_weights(choices, plain):

@@ -35,7 +35,7 @@ def subplots(
     columns: int = 1,
     width: float | None = None,
     height: float | None = None,
-    layout: str | None = "constrained",
+    layout: Any = "constrained",
     **options: Any,
 ) -> tuple[Figure, Any]:
     """A figure and its axes, as from `pyplot.subplots`. Sizes are in inches."""
@@ -90,7 +90,9 @@ def name_ticks(ax: Axes, names: Sequence[object]) -> None:
     """Name the places 0, 1, ... of the x axis. Of more than 40, only some get their name."""
     shown = [label(name) for name in names][:: (step := -(-len(names) // 40))]
     crowded = sum(len(name) + 2 for name in shown) > 36
-    look = {"rotation": 90, "fontsize": 8 if len(shown) < 20 else 6} if crowded else {}
+    look: dict[str, Any] = (
+        {"rotation": 90, "fontsize": 8 if len(shown) < 20 else 6} if crowded else {}
+    )
     ax.set_xticks(range(0, len(names), step), shown, **look)
     ax.set_xlim(-0.6, len(names) - 0.4)
 

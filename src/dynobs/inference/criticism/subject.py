@@ -44,7 +44,8 @@ def fitted_rows(fit: Fit, subject: Hashable) -> tuple[pd.DataFrame, np.ndarray]:
 
 def criticise(fit: Fit) -> dict[Hashable, Criticism]:
     """Each subject's checks, and those of their pooled residuals, which show smaller misfits."""
-    found, parts = {}, []
+    found: dict[Hashable, Criticism] = {}
+    parts: list[tuple[pd.DataFrame, pd.DataFrame]] = []
     for subject in fit.subjects:
         try:
             trials, masked = fitted_rows(fit, subject)

@@ -99,7 +99,7 @@ def _views(tables: dict[str, pd.DataFrame], alike: bool) -> Figure:
     return figure
 
 
-def _add_grid(draft: Draft, name: str, panels: list[Callable[..., object]]) -> None:
+def _add_grid(draft: Draft, name: str, panels: Sequence[Callable[..., object]]) -> None:
     if panels:
         draft.figures[name], axes = style.grid(len(panels[:MOST_PANELS]), 3)
         for ax, draw in zip(axes, panels, strict=False):
@@ -134,4 +134,4 @@ def add_traces(draft: Draft, fits: Sequence[Fit]) -> None:
         for subject, own in fit.results.items()
         if fit.method == "mcmc" and not own.scores["converged"]
     ]
-    _add_grid(draft, "traces", next(iter(stuck), []))
+    _add_grid(draft, "traces", stuck[0] if stuck else [])
