@@ -9,13 +9,14 @@ from dynobs.numerics.lanes import lane_numbers, load, store, total
 
 @kernel
 def evaluate(x, positive, upper, small):
-    out = np.empty((6, len(x)))
+    out = np.empty((6, len(x)), x.dtype)
     for first in range(0, len(x), WIDTH):
         lanes = load(x, first)
         store(out[0], first, special.exp(lanes))
         store(out[1], first, special.log(load(positive, first)))
         store(out[2], first, special.normal_cdf(lanes * 0.05))
-        store(out[3], first, special.log_normal_mass(lanes, load(upper, first), 1.0, 0.0))
+        mass = special.normal_mass(lanes, load(upper, first))
+        store(out[3], first, special.log_with_lapse(mass, 0.0, 0.0))
         store(out[4], first, special.exp_of_small(load(small, first)))
         store(out[5], first, special.exp(load(small, first)))
     return out
@@ -64,3 +65,13 @@ def test_an_empty_interval_holds_no_probability(points):
 def test_lanes_load_from_any_offset_and_sum():
     values = np.arange(2.0 * WIDTH) ** 2
     assert weighted_sum(values) == values[3 : 3 + WIDTH] @ np.arange(WIDTH)
+
+
+def test_tangents_are_the_derivatives_in_closed_form(points):
+    x, upper, found = points
+    tangents = evaluate(x + 1j, np.exp(x / 9) + 1j, upper + 0j, x / 15 + 1j).imag
+    bell = np.exp(-0.5 * (x * 0.05) ** 2) / np.sqrt(2 * np.pi)
+    falling = -np.exp(-0.5 * x * x - found[3]) / np.sqrt(2 * np.pi)
+    expected = [np.exp(x), np.exp(-x / 9), 0.05 * bell, falling, np.exp(x / 15), np.exp(x / 15)]
+    np.testing.assert_allclose(tangents[:3], expected[:3], rtol=1e-9)
+    np.testing.assert_allclose(tangents[3:], expected[3:], rtol=1e-7, atol=1e-9)

@@ -21,7 +21,7 @@ from numba.extending import intrinsic, register_jitable
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import padded, store_at
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import LANES_TYPE
+from dynobs.numerics.vector_types import LANES as LANES_TYPE
 from dynobs.parameters import Theta
 
 _COLUMN, _NUMBER, _LANES = "cnl"  # what an argument is; the last two are parameters

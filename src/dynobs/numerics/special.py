@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -12,11 +12,15 @@ from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import (
     Lanes,
     any_lane,
+    broadcast,
+    chain,
+    copysign,
     exponent_to_low_bits,
     horner,
     low_bits_to_exponent,
     maximum,
     minimum,
+    value_of,
     where,
 )
 
@@ -41,6 +45,13 @@ _mills_ratio = horner(
 )
 
 
+class Probability(NamedTuple):
+    """factor·exp(exponent). The exponent is 0 unless the probability is too small for a float."""
+
+    factor: Lanes
+    exponent: Lanes
+
+
 @inline
 def _octave(x: Lanes) -> tuple[Lanes, Lanes]:
     """The power of two nearest to eˣ, and what it leaves of x. x is held within ±700."""
@@ -52,8 +63,9 @@ def _octave(x: Lanes) -> tuple[Lanes, Lanes]:
 @inline
 def exp(x: Lanes) -> Lanes:
     """eˣ, always as a normal float."""
-    power, rest = _octave(x)
-    return _exp_near_zero(rest) * power
+    power, rest = _octave(value_of(x))
+    result = _exp_near_zero(rest) * power
+    return chain(result, where(abs(value_of(x)) < 700.0, result, 0.0), x)
 
 
 @inline
@@ -64,29 +76,34 @@ def exp_of_small(x: Lanes) -> Lanes:
 
 @inline
 def rough_exp(x: Lanes) -> Lanes:
-    """eˣ to four digits, for the start of a search."""
-    power, rest = _octave(x)
+    """eˣ to four digits and without tangents, for the start of a search."""
+    power, rest = _octave(value_of(x))
     return _rough_exp_near_zero(rest) * power
 
 
 @inline
 def log(x: Lanes) -> Lanes:
     """The natural logarithm of a positive, normal float."""
-    power = exponent_to_low_bits(x * math.sqrt(2)) - (2.0**52 + 1023)
-    mantissa = x * low_bits_to_exponent(_ROUNDER - power)
+    plain = value_of(x)
+    power = exponent_to_low_bits(plain * math.sqrt(2)) - (2.0**52 + 1023)
+    mantissa = plain * low_bits_to_exponent(_ROUNDER - power)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    return power * LOG_TWO + ratio * _atanh_ratio(ratio * ratio)
+    return chain(power * LOG_TWO + ratio * _atanh_ratio(ratio * ratio), 1.0 / plain, x)
 
 
 @inline
 def logistic(x: Lanes) -> Lanes:
-    return 1.0 / (1.0 + exp(-x))
+    against = exp(-value_of(x))
+    result = 1.0 / (1.0 + against)
+    return chain(result, result * (against * result), x)
 
 
 @inline
 def log_add(x: Lanes, y: Lanes) -> Lanes:
     """log(eˣ + eʸ)."""
-    return maximum(x, y) + log(1.0 + exp(-abs(x - y)))
+    larger = x > y
+    high, low = where(larger, x, y), where(larger, y, x)
+    return high + log(1.0 + exp(low - high))
 
 
 @inline
@@ -99,30 +116,41 @@ def scaled_tail(z: Lanes) -> Lanes:
 @inline
 def normal_tail(z: Lanes) -> Lanes:
     """P(Z > |z|)."""
-    return scaled_tail(abs(z)) * exp(-0.5 * z * z)
+    plain = value_of(z)
+    bell = exp(-0.5 * plain * plain)
+    slope = where(abs(plain) < 37.0, bell * (-1 / ROOT_TWO_PI), 0.0)
+    return chain(scaled_tail(abs(plain)) * bell, slope, abs(z))
 
 
 @inline
 def normal_cdf(z: Lanes) -> Lanes:
     tail = normal_tail(z)
-    return where(z < 0.0, tail, 1.0 - tail)
+    return where(copysign(1.0, z) < 0.0, tail, 1.0 - tail)
 
 
 @inline
-def log_normal_mass(lower: Lanes, upper: Lanes, share: Lanes, guess: Lanes) -> Lanes:
-    """log(share·P(lower < Z < upper) + guess), finite however far out the interval lies."""
+def normal_mass(lower: Lanes, upper: Lanes) -> Probability:
+    """P(lower < Z < upper), with its precision kept however far out the interval lies."""
     mirrored = lower + upper < 0.0
     near, far = where(mirrored, -upper, lower), where(mirrored, -lower, upper)
-    tail = normal_tail(near)
-    mass = where(near > 0.0, tail, 1.0 - tail)
+    mass, exponent = normal_cdf(-near), broadcast(0.0)
     if any_lane(far < 40.0):
         # Fused multiply-adds leave a residue where equal tails should cancel.
         mass = where(far > near, mass - normal_tail(far), 0.0)
-    probability = share * mass + guess
-    result = log(maximum(probability, SMALLEST))
-    lost = probability < SMALLEST
-    if any_lane(lost):
+    tiny = near > 35.0
+    if any_lane(tiny):
         scaled = scaled_tail(near) - scaled_tail(far) * exp(0.5 * (near - far) * (near + far))
-        scaled = where(far > near, scaled, 0.0)
-        result = where(lost, log(maximum(share * scaled, SMALLEST)) - 0.5 * near * near, result)
-    return result
+        mass = where(tiny, where(far > near, scaled, 0.0), mass)
+        exponent = where(tiny, -0.5 * near * near, 0.0)
+    return Probability(mass, exponent)
+
+
+@inline
+def log_with_lapse(probability: Probability, lapse: Lanes, guessed: Lanes) -> Lanes:
+    """log((1 − lapse)·probability + guessed), where `guessed` is lapse × the guess's chance."""
+    factor, exponent = (1.0 - lapse) * probability.factor, probability.exponent
+    if not any_lane(exponent < 0.0):
+        return log(maximum(factor + guessed, SMALLEST))
+    mixed = factor * exp(exponent) + guessed
+    tiny = mixed < SMALLEST
+    return log(maximum(where(tiny, factor, mixed), SMALLEST)) + where(tiny, exponent, 0.0)

@@ -18,7 +18,7 @@ from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import padded, parameter
 from dynobs.numerics.compiling import kernel
 from dynobs.numerics.lanes import broadcast, load, store
-from dynobs.numerics.special import log_normal_mass
+from dynobs.numerics.special import log_with_lapse, normal_mass
 from dynobs.parameters import Parameter, Prior, Space, Theta, location, scale
 from dynobs.trials import numbers
 
@@ -64,7 +64,7 @@ def _log_choices(
             distance = stimulus[row] + parameter(values, cell, 0, first) - threshold
             z = sign[row] * distance * parameter(values, cell, 1, first)
             lapse = parameter(values, cell, 2, first)
-            chance = log_normal_mass(-z, broadcast(1e100), 1.0 - lapse, 0.5 * lapse)
+            chance = log_with_lapse(normal_mass(-z, broadcast(1e100)), lapse, 0.5 * lapse)
             store(result, row * n_sets + first, chance)
     return result
 

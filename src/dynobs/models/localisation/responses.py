@@ -34,7 +34,8 @@ from dynobs.numerics.lanes import (
     where,
 )
 from dynobs.numerics.special import (
-    log_normal_mass,
+    log_with_lapse,
+    normal_mass,
 )
 
 LAPSE, MOTOR = 5, 6  # these follow `hearing`'s arrays
@@ -140,7 +141,7 @@ def _score_interval(scheme: Any, rule: Any, trial: Trial) -> Lanes:
         if math.isfinite(border):
             z = (_border_gap(scheme, rule, border, trial.sd) - trial.mean) * per_sd
             lower, upper = (lower, z) if side else (z, upper)
-    return log_normal_mass(lower, upper, 1.0 - trial.lapse, trial.lapse * trial.guess)
+    return log_with_lapse(normal_mass(lower, upper), trial.lapse, trial.lapse * trial.guess)
 
 
 @inline

@@ -19,18 +19,16 @@ from dynobs.numerics.blocks import parameter
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
-    any_lane,
     broadcast,
     copysign,
     maximum,
     minimum,
     sqrt,
-    where,
 )
+from dynobs.numerics.roots import MOST_STEPS, Step, bracketed, find_root, newton_step  # noqa: F401
 from dynobs.numerics.special import exp, log, rough_exp
 
 CERTAIN = 1e30  # log-odds that no evidence overturns
-MOST_STEPS = 100  # of a bracketed search; bisection alone needs about 50
 _PRECISE = 2e-5  # Halley's error is cubic, so this leaves about 1e-8 of a unit of log-odds
 
 # The order of `hearing`'s arrays.
@@ -137,24 +135,24 @@ def rough_crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     return minimum(high, maximum(gap - _halley_step(rule, target, boost, gap, True)[1], low))
 
 
+class _Crossing(NamedTuple):
+    rule: KnownReliability
+    target: Lanes
+    boost: float
+
+
+@implements(newton_step, _Crossing)
+def _crossing_step(problem: Any, gap: Lanes, count: int) -> Step:
+    """The search ends when a step's square, in units of log-odds, is below `_PRECISE`."""
+    rule = problem.rule
+    excess, step = _halley_step(rule, problem.target, problem.boost, gap, False)
+    going = step * step * (rule.curvature * (1.0 + rule.curvature * gap * gap)) > _PRECISE
+    return Step(excess, step, going, None)
+
+
 @inline
 def closed_form_crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
-    """The gap for a target ≥ 0. A posterior mean rises with its measurement, so there is one.
-
-    The search ends when a step's square, in units of log-odds, is below `_PRECISE`.
-    """
-    gap, low, high = rough_crossing(rule, target, boost), target, target * rule.stretch
-    for _ in range(MOST_STEPS):
-        excess, step = _halley_step(rule, target, boost, gap, False)
-        going = step * step * (rule.curvature * (1.0 + rule.curvature * gap * gap)) > _PRECISE
-        if not any_lane(going):
-            break
-        low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
-        gap = where(going, bracketed(gap - step, low, high), gap)
-    return gap - step
-
-
-@inline
-def bracketed(proposal: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    """The proposal, or the bracket's middle where that would leave the bracket."""
-    return where(minimum(proposal - low, high - proposal) > 0.0, proposal, 0.5 * (low + high))
+    """The gap for a target ≥ 0. A posterior mean rises with its measurement, so there is one."""
+    start = rough_crossing(rule, target, boost)
+    gap, step = find_root(_Crossing(rule, target, boost), start, target, target * rule.stretch)
+    return gap - step.size
