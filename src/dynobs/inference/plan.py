@@ -78,7 +78,7 @@ class Plan:
             )
         self.weights = _checked_weights(weights, len(trials))
         self.rows = self.model.subject_rows(trials)
-        self.model.check_levels(trials)
+        self.model.check_fittable(trials)
         # A bad row in the last subject should not wait for the others' fits.
         free = sum(len(task.likelihood().space.names) for task in self.tasks())
         settings.check_size(free)

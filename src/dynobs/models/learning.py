@@ -1,146 +1,108 @@
-"""A learner as two plain functions, compiled into a loop over the rows.
+"""A learner: two plain functions that carry a state from trial to trial.
 
-`init(...)` gives the state before a session's first row. `step(state, ...)` gives
-`(state, belief)`: the state to hand on, and what the observer believes as it answers this row.
-Their other arguments are found by name among the parameters and the row's columns. A user's
-functions get one parameter set at a time, as numbers; the built-in ones get `Lanes` of them.
+`init(...)` gives the state before a session's first trial. `step(state, ...)` gives the state to
+hand on, followed by its results for this trial. Their other arguments go by name, and are
+parameters or columns. A built-in learner gets its parameters as `Lanes` of sets.
 """
 
-import hashlib
-import inspect
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+import pandas as pd
 
-from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import padded, store_at
-from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.vector_types import LANES as LANES_TYPE
-from dynobs.parameters import Theta
+from dynobs.models import loops
+from dynobs.models.graph import Argument, Arguments, Graph, Quantity, Stage, argument_names
+from dynobs.parameters import Parameter
+from dynobs.trials.rows import Rows
 
-_COLUMN, _NUMBER, _LANES = "cnl"  # what an argument is; the last two are parameters
+_LONGEST_GAP = 1000  # lost trials that a learner is taken through
 
 
+@dataclass(frozen=True, eq=False)
 class Learner:
-    """`init` and `step`, with the names of their parameters and columns."""
+    """`step` returns a value for each parameter in `drives`, and then one for each of `reports`.
+
+    With `steps_through_gaps`, `step` also runs on each trial that a gap has lost, where every
+    column is NaN. Otherwise such trials leave the state as it is.
+    """
+
+    init: Callable[..., Any]
+    step: Callable[..., Any]
+    drives: tuple[str, ...] = ()
+    reports: tuple[str, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
+    steps_through_gaps: bool = False
+
+    @property
+    def arguments(self) -> list[str]:
+        return list(dict.fromkeys([*argument_names(self.init), *argument_names(self.step)[1:]]))
+
+    def frozen(self, model: Any, trials: pd.DataFrame) -> "Learner":
+        """The learner with its code as it is now, if the table has its columns."""
+        return self
+
+    def digest(self) -> str:
+        """A hash of any code that is not the package's own."""
+        return ""
+
+    def stage(self, given: Arguments, starts: np.ndarray, constants: Any) -> "Learning":
+        return Learning(self, given, starts, constants)
+
+    def run(
+        self,
+        graph: Graph,
+        rows: Rows,
+        given: Mapping[str, Argument],
+        carry_over: bool = False,
+        constants: Any = None,
+        lengths: Mapping[str, int] | None = None,
+    ) -> dict[str, Quantity]:
+        """Its results by name. Those in `lengths` are vectors: arrays (length, WIDTH) in `step`."""
+        first = rows.first_rows
+        lost = np.minimum(rows.lost[first], _LONGEST_GAP) * self.steps_through_gaps
+        steps = np.cumsum(lost + 1) - 1  # each trial's step, after those that were lost
+        arguments = Arguments(given, np.repeat(first, lost + 1), len(rows))
+        starts, seen = np.zeros((2, len(arguments.data)), bool)
+        starts[steps], seen[steps] = rows.starts[first] & (not carry_over), True
+        starts[0] = True
+        if lost.any():
+            _blank(arguments, rows, seen, steps[lost > 0] - lost[lost > 0], first[lost > 0] - 1)
+        sizes = {name: (lengths or {}).get(name, 0) for name in (*self.drives, *self.reports)}
+        offsets = np.cumsum([0, *(max(1, size) for size in sizes.values())])
+        stage = self.stage(arguments, starts, constants)
+        stage.size = len(starts) * int(offsets[-1])
+        stages = graph.add(stage, arguments.quantities.values())
+        entries = stage.start + steps[rows.trial] * offsets[-1]
+        return {
+            name: Quantity(entries + offset, stages, size)
+            for (name, size), offset in zip(sizes.items(), offsets, strict=False)
+        }
+
+
+def _blank(
+    given: Arguments, rows: Rows, seen: np.ndarray, after_gap: np.ndarray, last_rows: np.ndarray
+) -> None:
+    """A lost trial shows nothing. The first of them still follows a known response."""
+    given.data[~seen] = np.nan
+    for place, name in enumerate(given.columns):
+        if name in ("previous_response", "previous_correct"):
+            given.data[after_gap, place] = rows.numbers(name.removeprefix("previous_"))[last_rows]
+
+
+class Learning(Stage):
+    """A learner on one subject's trials."""
 
     def __init__(
-        self, init: Callable[..., Any], step: Callable[..., Any], parameters: Iterable[str] = ()
+        self, learner: Learner, given: Arguments, starts: np.ndarray, constants: Any
     ) -> None:
-        self.init, self.step = init, step
-        self.arguments = argument_names(init), argument_names(step)[1:]
-        used = list(dict.fromkeys([*self.arguments[0], *self.arguments[1]]))
-        self.parameters = [name for name in parameters if name in used]
-        self.columns = [name for name in used if name not in self.parameters]
+        kind = loops.PARAMETER if loops.is_built_in(learner.step) else loops.NUMBER
+        names = argument_names(learner.init), argument_names(learner.step)[1:]
+        plans = (given.plan(each, kind, loops.COLUMN) for each in names)
+        self.loop, self.constants = (learner.init, learner.step, *plans), constants
+        self.index, self.data, self.starts = given.index, given.data, starts
 
-    def bind(
-        self, columns: Mapping[str, np.ndarray], starts: np.ndarray, cells: np.ndarray
-    ) -> Callable[[Theta], np.ndarray]:
-        """A function from `theta` to beliefs (rows, 1, padded sets), laid out like `padded`."""
-        loop = _loop(self.init, self.step, *map(self._plan, self.arguments))
-        table = np.empty((len(starts), len(self.columns)))
-        for index, name in enumerate(self.columns):
-            table[:, index] = columns[name]
-        starts, cells = np.array(starts, bool), np.array(cells, np.intp)
-
-        def beliefs(theta: Theta) -> np.ndarray:
-            any_value = next(iter(theta.values()))
-            values = padded(*[theta[name] for name in self.parameters] or [any_value])
-            n_sets = any_value.shape[1]
-            found = loop(table, starts, cells, values, n_sets)
-            found[:, :, n_sets:] = found[:, :, n_sets - 1 : n_sets]
-            return found
-
-        return beliefs
-
-    def _plan(self, names: list[str]) -> str:
-        """Where each argument comes from, such as "c0 n1"."""
-        kind = _LANES if _is_built_in(self.step) else _NUMBER
-        return " ".join(
-            f"{_COLUMN}{self.columns.index(name)}"
-            if name in self.columns
-            else f"{kind}{self.parameters.index(name)}"
-            for name in names
-        )
-
-
-def argument_names(function: Callable[..., Any]) -> list[str]:
-    return list(inspect.signature(function).parameters)
-
-
-def _is_built_in(function: Callable[..., Any]) -> bool:
-    return function.__module__.startswith("dynobs.")
-
-
-@cache
-def allow_in_loops(function: Callable[..., Any]) -> None:
-    """Let compiled code call a plain function. A user's bad index raises, and reads no memory."""
-    register_jitable(error_model="numpy", boundscheck=not _is_built_in(function))(function)
-
-
-@inline
-def _keep_number(beliefs: np.ndarray, row: int, part: int, index: int, belief: float) -> None:
-    beliefs[row, part, index] = belief
-
-
-@cache
-def _loop(init: Any, step: Any, init_plan: str, step_plan: str) -> Callable[..., np.ndarray]:
-    allow_in_loops(init)
-    allow_in_loops(step)
-    stride, note = (WIDTH, store_at) if _is_built_in(step) else (1, _keep_number)
-
-    def loop(table: Any, starts: Any, cells: Any, values: Any, n_sets: int) -> np.ndarray:
-        beliefs = np.empty((len(table), 1, values.shape[2]))
-        for index in range(0, n_sets, stride):
-            state = init(*_arguments(init_plan, table, 0, values, cells[0], index))
-            for row in range(len(table)):
-                if starts[row]:
-                    state = init(*_arguments(init_plan, table, row, values, cells[row], index))
-                arguments = _arguments(step_plan, table, row, values, cells[row], index)
-                state, belief = step(state, *arguments)
-                note(beliefs, row, 0, index, belief)
-        return beliefs
-
-    # Numba finds machine code by name, and would confuse loops that other processes compiled.
-    names = [f"{each.__module__}.{each.__qualname__}" for each in (init, step)]
-    digest = hashlib.sha256(repr([names, init_plan, step_plan]).encode()).hexdigest()
-    loop.__name__ = loop.__qualname__ = f"loop_{digest[:16]}"
-    # Only our own source is part of the cache's key, so a user's learner is compiled afresh.
-    if _is_built_in(step):
-        return kernel(loop)
-    return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(loop)
-
-
-@intrinsic(prefer_literal=True)
-def _arguments(_: Any, plan: Any, table: Any, row: Any, values: Any, cell: Any, index: Any) -> Any:
-    """The tuple of arguments that a plan describes, resolved while compiling."""
-    if not isinstance(plan, types.StringLiteral):
-        return None
-    sources = [(word[0], int(word[1:])) for word in plan.literal_value.split()]
-    kinds = types.Tuple([LANES_TYPE if kind == _LANES else types.float64 for kind, _ in sources])
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, columns, at_row, parameters, at_cell, at_set = arguments
-
-        def fetch(kind: str, number: int) -> Any:
-            place = context.get_constant(types.intp, number)
-            array_type, array, indices = (
-                (table, columns, [at_row, place])
-                if kind == _COLUMN
-                else (values, parameters, [at_cell, place, at_set])
-            )
-            array = context.make_array(array_type)(context, builder, array)
-            address = cgutils.get_item_pointer(context, builder, array_type, array, indices)
-            if kind == _LANES:
-                address = builder.bitcast(address, LANES_TYPE.llvm_type.as_pointer())
-            return builder.load(address, align=8)
-
-        return context.make_tuple(builder, kinds, [fetch(*source) for source in sources])
-
-    return kinds(plan, table, types.intp, values, types.intp, types.intp), emit
+    def run(self, table: np.ndarray, n_sets: int) -> None:
+        loop = loops.over_trials(*self.loop)
+        loop(table, self.start, self.index, self.data, self.constants, self.starts, n_sets)

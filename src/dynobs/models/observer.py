@@ -1,183 +1,190 @@
-"""What a model makes of one subject's table, and the likelihood that inference sees."""
+"""A model on one subject's rows: its parameters on each row, its rule and its read-out."""
 
+import copy
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dynobs.numerics import WIDTH
-from dynobs.parameters import Space, Theta
+from dynobs.errors import InputError, RowError
+from dynobs.models.graph import Argument, Graph, Quantity
+from dynobs.models.learning import Learner
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes, maximum, minimum
+from dynobs.numerics.special import exp
+from dynobs.parameters import Space
+from dynobs.parameters.formulas import Formula
+from dynobs.trials.rows import Rows
 
-_BLOCK_VALUES = 1 << 17  # pointwise values in a block, so that a block stays in the cache
+if TYPE_CHECKING:
+    from dynobs.models.base import Model
+
+_LARGEST_EFFECT = 100.0  # of a formula on a log or logit scale, so that squares stay finite
 
 
 class Observer(ABC):
-    """One subject's rows, in order, checked and prepared once for many evaluations.
+    """`observer[name]` is a parameter on each row, from a constant, a formula or a learner.
 
-    Scored rows that must have the same likelihood may share a *unit*, which is computed once.
-    `theta` holds an array (cells, sets) for each parameter; all but `pointwise` get one set.
+    A subclass turns those into responses. Its methods take one set of free values.
     """
 
-    units: np.ndarray  # each row's unit, counted from 0, or −1 for a row with no response
     responses: np.ndarray  # the possible ones, ascending; for continuous reports, a grid of them
     rugged = False  # whether the best peak is often a narrow one, which few searches find
-    workspace = 0  # numbers that `pointwise` holds for each row and set, besides its result
+
+    def __init__(self, model: "Model", rows: Rows, space: Space) -> None:
+        self.model, self.rows, self.space = model, rows, space
+        self.graph = Graph(space, len(rows))
+        self.undefined = np.zeros(len(rows), bool)  # missed trials that lack a formula's column
+        self._known: dict[str, Quantity | None] = {}
+        self._learnt: dict[Learner, dict[str, Quantity]] = {}
+        self._empty_terms: dict[str, tuple[str, int]] = {}
 
     @abstractmethod
-    def pointwise(self, theta: Theta) -> np.ndarray:
-        """Log-likelihoods (units, sets)."""
+    def log_likelihood(self) -> Quantity:
+        """The log-probability of each response, with no value on the rows that have none."""
 
     @abstractmethod
-    def probabilities(self, theta: Theta) -> np.ndarray:
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Probabilities (rows, responses); NaN on a row that asks for no response."""
 
     @abstractmethod
-    def simulate(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
-        """A response for each row, from the observer with all of its noise."""
+    def respond(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A response for each row, with all of the observer's noise, given the recorded past.
 
-    @abstractmethod
-    def beliefs(self, theta: Theta) -> dict[str, np.ndarray]:
-        """The hidden states by name, each with a value a row."""
+        The random numbers that a row takes must not depend on the responses (see `simulate`).
+        """
 
-    def check_data(self, space: Space, counts: np.ndarray) -> list[str]:
-        """Reasons to doubt a fit to the units with these counts. Raise where none can be made."""
+    def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Hidden states by name: here what learners report, and the parameters that change."""
+        named = {name: self[name] for name in self.model.formulas}
+        for learner in self.model.learners:
+            named |= self._results(learner) | {name: self[name] for name in learner.drives}
+        return dict(zip(named, self.graph.evaluate(values, *named.values()), strict=True))
+
+    def check_data(self, weights: np.ndarray) -> list[str]:
+        """Reasons to doubt a fit to the rows with these weights. Raise where none can be made."""
         return []
 
-    def check_maximum(self, space: Space, counts: np.ndarray, values: np.ndarray) -> list[str]:
+    def check_maximum(self, weights: np.ndarray, values: np.ndarray) -> list[str]:
         """Reasons to doubt a maximum of the likelihood. Raise where it is no estimate at all."""
         return []
 
-    def maximise(self, space: Space, counts: np.ndarray) -> np.ndarray | None:
-        """Maximum-likelihood values (n, free) for counts (units, n), if there is a short cut."""
-        return None
+    def with_responses(self, response: np.ndarray) -> Self:
+        return type(self)(self.model, self.rows.with_responses(response), self.space)
 
-    def refit_simulated(
-        self,
-        space: Space,
-        values: np.ndarray,
-        weights: np.ndarray,
-        n: int,
-        rng: np.random.Generator,
-    ) -> np.ndarray | None:
-        """The maxima (n, free) of n data sets simulated at `values`, if there is a short cut."""
-        return None
+    def simulate(
+        self, values: np.ndarray, rng: np.random.Generator, missed: np.ndarray | bool = False
+    ) -> np.ndarray:
+        """New responses, each of which feeds the history of the later ones.
 
-
-def share_units(scored: np.ndarray, *keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give scored rows with equal keys one unit. Returns `units` and a row for each unit.
-
-    Units are sorted by their keys, so sums over them do not depend on the order of the rows.
-    """
-    rows = np.flatnonzero(scored)
-    rows = rows[np.lexsort([key[rows] for key in reversed(keys)])]
-    new = np.arange(len(rows)) == 0
-    for key in keys:
-        last, this = key[rows[:-1]], key[rows[1:]]
-        new[1:] |= (this != last) & ((this == this) | (last == last))  # NaN matches NaN
-    units = np.full(len(scored), -1, np.intp)
-    units[rows] = np.cumsum(new) - 1
-    return units, rows[new]
-
-
-def own_units(scored: np.ndarray) -> np.ndarray:
-    """`units` where each scored row is a unit of its own."""
-    return np.where(scored, np.cumsum(scored) - 1, -1)
-
-
-@dataclass(frozen=True, eq=False)
-class Likelihood:
-    """One subject's log-likelihood for batches of free values (sets, free parameters).
-
-    `weights` has a value a row. A weight of 0 masks the response and keeps the row's history.
-    """
-
-    space: Space
-    observer: Observer
-    weights: np.ndarray
-    threads: Executor | None = None  # to share large batches
-    with_responses: Callable[[np.ndarray], Observer] | None = None
-
-    @property
-    def units(self) -> np.ndarray:
-        return self.observer.units
-
-    @property
-    def rugged(self) -> bool:
-        return self.observer.rugged
-
-    def check_data(self) -> list[str]:
-        return self.observer.check_data(self.space, self.counts)
-
-    def check_maximum(self, values: np.ndarray) -> list[str]:
-        return self.observer.check_maximum(self.space, self.counts, values)
-
-    def maximise(self, counts: np.ndarray) -> np.ndarray | None:
-        return self.observer.maximise(self.space, counts)
-
-    def refit_simulated(
-        self, values: np.ndarray, n: int, rng: np.random.Generator
-    ) -> np.ndarray | None:
-        return self.observer.refit_simulated(self.space, values, self.weights, n, rng)
-
-    def simulated(self, values: np.ndarray, rng: np.random.Generator) -> "Likelihood":
-        """The likelihood of new responses, simulated at `values`, with the same trials missed."""
-        assert self.with_responses is not None
-        response = self.observer.simulate(self.space.expand(values[None]), rng)
-        observer = self.with_responses(np.where(self.units >= 0, response, np.nan))
-        return replace(self, observer=observer)
-
-    def gradient(self, values: np.ndarray) -> tuple[float, np.ndarray]:
-        """The total and its gradient, for one set of free values."""
-        steps = np.diag(1e-6 * np.maximum(np.abs(values), 1e-2))
-        up = np.minimum(values + steps, self.space.upper)
-        down = np.maximum(values - steps, self.space.lower)
-        totals = self.total(np.vstack([values, up, down]))
-        return totals[0], np.subtract(*totals[1:].reshape(2, -1)) / np.diag(up - down)
-
-    @cached_property
-    def scored(self) -> np.ndarray:
-        """The rows whose responses count."""
-        return np.flatnonzero((self.observer.units >= 0) & (self.weights > 0))
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """The summed weight of each unit."""
-        units = self.observer.units
-        return np.bincount(units[self.scored], self.weights[self.scored], units.max() + 1)
-
-    def pointwise(self, values: np.ndarray) -> np.ndarray:
-        """Unweighted log-likelihoods (units, sets)."""
-        return self.observer.pointwise(self.space.expand(values))
-
-    def by_row(self, values: np.ndarray) -> np.ndarray:
-        """Unweighted log-likelihoods (rows, sets), with 0 where there is no response."""
-        units = self.observer.units
-        result = np.zeros((len(units), len(values)))
-        if units.max() >= 0:
-            result[units >= 0] = self.pointwise(values)[units[units >= 0]]
-        return result
-
-    def map_blocks(
-        self, function: Callable[[slice, np.ndarray], Any], values: np.ndarray
-    ) -> Iterable[Any]:
-        """`function(sets, their pointwise values)` for blocks that are small enough to hold.
-
-        The blocks do not depend on the threads, so neither does any rounding.
+        All rows are answered at once, again and again with the same noise, until the responses
+        are those that the history assumed. A response depends on earlier ones alone, so that is
+        exactly what answering trial by trial gives. It usually takes some tens of rounds.
         """
-        held = max(1, len(self.counts), self.observer.workspace * len(self.weights))
-        size = WIDTH * max(1, _BLOCK_VALUES // (WIDTH * held))
-        blocks = [slice(start, start + size) for start in range(0, len(values), size)]
-        each = self.threads.map if self.threads and len(blocks) > 1 else map
-        return each(lambda block: function(block, self.pointwise(values[block])), blocks)
+        if not self.model.is_closed_loop:
+            return np.where(missed | self.undefined, np.nan, self.respond(values, rng))
+        noise, assumed = rng.spawn(1)[0], np.full(len(self.rows), np.nan)
+        for _ in range(len(self.rows) + 1):
+            observer = self.with_responses(assumed)
+            response = observer.respond(values, copy.deepcopy(noise))
+            response = np.where(missed | observer.undefined, np.nan, response)
+            if np.allclose(response, assumed, rtol=1e-12, atol=0, equal_nan=True):
+                break
+            assumed = response
+        return response
 
-    def summed(self, terms: np.ndarray) -> np.ndarray:
-        """The weighted sum of pointwise values, for each set."""
-        return np.einsum("u,us->s", self.counts, terms)
+    def __getitem__(self, name: str) -> Quantity:
+        if name not in self._known:
+            self._known[name] = None
+            self._known[name] = self._with_formula(name, self._plain(name))
+        if (quantity := self._known[name]) is None:
+            raise InputError(f"{name} drives itself through the learners, in a circle.")
+        return quantity
 
-    def total(self, values: np.ndarray) -> np.ndarray:
-        sums = self.map_blocks(lambda _, terms: self.summed(terms), values)
-        return np.concatenate([np.empty(0), *sums])
+    def is_off(self, name: str) -> bool:
+        """Whether a parameter is held at its neutral value, so that its work can be skipped."""
+        return self.graph.constant_value(self[name]) == self.model.records[name].neutral
+
+    def learn(
+        self,
+        learner: Learner,
+        constants: Any = None,
+        lengths: Mapping[str, int] | None = None,
+        **given: Argument,
+    ) -> dict[str, Quantity]:
+        """A learner's results. Arguments that are not given are parameters, or else columns."""
+        names = [name for name in learner.arguments if name != "constants" or constants is None]
+        found = {
+            name: given[name] if name in given else self._argument(learner, name) for name in names
+        }
+        return learner.run(self.graph, self.rows, found, self.model.carry_over, constants, lengths)
+
+    def terms(self, formula: Formula, prefix: str) -> list[tuple[Quantity, np.ndarray]]:
+        """Each coefficient of a formula, whose names start with `prefix`, and its regressor."""
+        terms = []
+        for term, found in formula.regressors(self.rows, dict(self.model.codings)).items():
+            name, empty = prefix + term, ~np.isfinite(found.columns).all(axis=1)
+            if empty.any():
+                self.undefined |= empty
+                self._empty_terms[prefix.rstrip(":")] = term, int(empty.argmax())
+            columns = np.where(empty, 0.0, found.columns.T)
+            if not found.levels:
+                terms += [(self[name], column) for column in columns]
+            for level, column in zip(found.levels, columns, strict=False):
+                if f"{name}[{level}]" in self.space.levels[name]:
+                    terms.append((Quantity(self.space.entries(f"{name}[{level}]")), column))
+        return terms
+
+    def _plain(self, name: str) -> Quantity:
+        for learner in self.model.learners:
+            if name in learner.drives:
+                return self._results(learner)[name]
+        return Quantity(self.space.entries(name))
+
+    def _results(self, learner: Learner) -> dict[str, Quantity]:
+        if learner not in self._learnt:
+            self._learnt[learner] = self.learn(learner)
+        return self._learnt[learner]
+
+    def _argument(self, learner: Learner, name: str) -> Argument:
+        if name in self.model.learner_columns(learner):
+            return self.rows.numbers(name)
+        if name in self.model.records:
+            quantity = self[name]
+            if name in self._empty_terms:
+                term, row = self._empty_terms[name]
+                problem = f"the term is empty here, but the learner needs {name} on every trial."
+                raise RowError(self.rows.table.index[row], term, problem)
+            return quantity
+        return next(self._results(k)[name] for k in self.model.learners if name in k.reports)
+
+    def _with_formula(self, name: str, base: Quantity) -> Quantity:
+        if name not in self.model.formulas:
+            return base
+        record, terms = self.model.records[name], self.terms(self.model.formulas[name], f"{name}:")
+        if record.link == "identity" or not terms:
+            return self.graph.weighted_sum([(base, 1.0), *terms])
+        effect, (lower, upper) = self.graph.weighted_sum(terms), record.support
+        if record.link == "logit":
+            return self.graph.apply(_on_logit, base=base, effect=effect, lower=lower, upper=upper)
+        bound, side = (lower, 1.0) if math.isfinite(lower) else (upper, -1.0)
+        return self.graph.apply(_on_log, base=base, effect=effect, bound=bound, side=side)
+
+
+@inline
+def _factor(effect: Lanes) -> Lanes:
+    return exp(minimum(_LARGEST_EFFECT, maximum(-_LARGEST_EFFECT, effect)))
+
+
+@inline
+def _on_log(base: Lanes, effect: Lanes, bound: Lanes, side: Lanes) -> Lanes:
+    return bound + (base - bound) * _factor(side * effect)
+
+
+@inline
+def _on_logit(base: Lanes, effect: Lanes, lower: Lanes, upper: Lanes) -> Lanes:
+    """In this form, a base on a bound needs no infinite logit."""
+    above = (base - lower) * _factor(effect)
+    return lower + (upper - lower) * (above / (above + (upper - base)))

@@ -1,40 +1,39 @@
 """The built-in models by name."""
 
+import pkgutil
 import re
 from importlib import import_module
 from typing import Any
 
 from dynobs.errors import unknown
-from dynobs.models.base import Model
+from dynobs.models.base import CATALOGUE, Model
 from dynobs.models.own.files import from_file
 
-# A model's module is imported when it is first asked for.
-BUILT_IN = {
-    "instantaneous-learner": "localisation.learners:InstantaneousLearner",
-    "exponential-learner": "localisation.learners:ExponentialLearner",
-    "bayesian-learner": "localisation.bayesian:BayesianLearner",
-    "variance-learner": "localisation.learners:VarianceLearner",
-    "log-learner": "localisation.learners:LogLearner",
-    "grid-learner": "localisation.grid:GridLearner",
-    "change-point-learner": "localisation.change_point:ChangePointLearner",
-    "causal-inference": "causal.model:CausalInference",
-    "sdt": "discrimination.sdt:SignalDetection",
-    "dynamic-glm": "discrimination.glm:DynamicGlm",
-    "static-glm": "discrimination.glm:StaticGlm",
-    "ideal-observer": "discrimination.ideal:IdealObserver",
-    "exponential-prior": "discrimination.exponential_prior:ExponentialPrior",
-    "distribution-learner": "discrimination.distribution_learner:DistributionLearner",
-}
+# A model enters the catalogue when its file is imported, so a new one needs no line here.
+for _family in ("discrimination",):
+    _package = import_module(f"dynobs.models.{_family}")
+    for _module in pkgutil.iter_modules(_package.__path__, f"{_package.__name__}."):
+        import_module(_module.name)
+
+BUILT_IN = CATALOGUE
 
 
 def model(name: str, **options: Any) -> Model:
-    """The model of this name, or with "file.py:name" the one that your file defines.
+    """The built-in model of this name, or with "file.py:name" the one that your file defines.
 
-    Its options, `fixed`, `tied`, `vary` and so on are keywords.
+    Args:
+        name: Such as "sdt" or "causal-inference". The command `dynobs models` lists them.
+        options: The model's own options, and these that every model takes. `free` lists
+            parameters that are otherwise off. `formulas` makes parameters follow columns.
+            `fixed`, `tied`, `shared`, `vary` and `priors` constrain them, and `label` is the name
+            in tables. `carry_over=True` keeps beliefs from one session to the next, `gaps=False`
+            takes the rows as adjacent whatever `trial` says, and `ignore` hides columns.
+
+    Example:
+        >>> dynobs.model("sdt", formulas={"bias": "lag(response)"}, fixed={"lapse": 0})
     """
     if in_file := re.fullmatch(r"(.+\.py)(?::(.*))?", str(name)):
         return from_file(in_file[1], in_file[2] or "", options)
     if name not in BUILT_IN:
         raise unknown("model", name, BUILT_IN)
-    module, _, kind = BUILT_IN[name].partition(":")
-    return getattr(import_module(f"dynobs.models.{module}"), kind)(**options)
+    return BUILT_IN[name](**options)

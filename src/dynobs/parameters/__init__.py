@@ -3,14 +3,13 @@
 from dynobs.parameters.constraints import Constraints
 from dynobs.parameters.priors import Prior
 from dynobs.parameters.records import Parameter, lapse, location, probability, scale, spread_of
-from dynobs.parameters.space import Space, Theta
+from dynobs.parameters.space import Space
 
 __all__ = [
     "Constraints",
     "Parameter",
     "Prior",
     "Space",
-    "Theta",
     "lapse",
     "location",
     "probability",

@@ -12,6 +12,8 @@ from dynobs.errors import InputError
 from dynobs.parameters.priors import Prior
 
 SCALE_RANGE = 1e3  # fits keep a scale within this factor of its typical value
+MOST_LEVELS = 200
+_NEGLIGIBLE = 0.01  # of a prior's mass, which may lie outside a parameter's range
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class Parameter:
     limits: tuple[float, float]  # the part of the support that a fit explores
     by: tuple[str, ...] = ()  # a value for each level of those of these columns that are present
     neutral: float | None = None  # the value that switches it off, if there is one
+    off: bool = False  # it stays at `neutral` unless the user frees it
+    levels: tuple[str, ...] = ()  # several values, each of which has a regressor of its own
+    is_added: bool = False  # the user added it to the model, by a formula or by freeing it
 
     @property
     def is_scale(self) -> bool:
@@ -68,6 +73,45 @@ class Parameter:
         """The value that switches it off, or else a typical one."""
         return self.typical if self.neutral is None else self.neutral
 
+    @property
+    def example(self) -> float:
+        """A value for a simulation: what the user added has an effect, of a third of a prior SD."""
+        if not self.is_added:
+            return self.idle
+        centre, spread = self.link_prior
+        return float(f"{self.from_link(centre + spread / 3):.3g}")
+
+    @property
+    def link(self) -> str:
+        """The scale on which a formula adds its terms."""
+        return ("identity", "log", "logit")[sum(map(math.isfinite, self.support))]
+
+    def to_link(self, value: float) -> float:
+        lower, upper = self.support
+        above = math.log(value - lower) if math.isfinite(lower) else 0.0
+        below = math.log(upper - value) if math.isfinite(upper) else 0.0
+        return value if self.link == "identity" else above - below
+
+    def from_link(self, linked: float) -> float:
+        lower, upper = self.support
+        if self.link == "logit":
+            return lower + (upper - lower) * float(special.expit(linked))
+        if self.link == "log":
+            return lower + math.exp(linked) if math.isfinite(lower) else upper - math.exp(-linked)
+        return linked
+
+    @property
+    def link_prior(self) -> tuple[float, float]:
+        """The prior's median and about its SD, on the scale of the link."""
+        quantiles = self.prior.quantile(special.ndtr(np.array([-1.0, 0.0, 1.0])))
+        low, middle, high = map(self.to_link, quantiles.tolist())
+        return middle, (high - low) / 2
+
+    def centred_on(self, centre: float, sd: float | None = None) -> "Parameter":
+        """A real parameter, whose normal prior and limits were round 0, moved to `centre`."""
+        prior = Prior("normal", (centre + 0.0, sd or self.prior.arguments[1]))
+        return replace(self, prior=prior, limits=(centre + self.limits[0], centre + self.limits[1]))
+
     def checked(self, value: Any, name: str) -> float:
         """`value` as a float, if it lies in the support."""
         try:
@@ -77,20 +121,43 @@ class Parameter:
         lower, upper = self.support
         inside = number > 0 if self.is_scale else lower <= number <= upper
         if not (inside and math.isfinite(number)):
-            bounded = f"from {lower:g} to {upper:g}" if math.isfinite(upper) else "finite"
-            allowed = "above 0" if self.is_scale else bounded
-            raise InputError(f"{name} = {value} is out of range: it must be {allowed}.")
+            raise InputError(f"{name} = {value} is out of range: it must be {self.allowed}.")
         return number
+
+    @property
+    def allowed(self) -> str:
+        """The support in words."""
+        lower, upper = self.support
+        bounded = "finite" if self.link == "identity" else f"from {lower:g} to {upper:g}"
+        return "finite and above 0" if self.is_scale else bounded
+
+    def freed(self) -> "Parameter":
+        return replace(self, off=False, is_added=True) if self.off else self
 
     def with_prior(self, prior: Prior) -> "Parameter":
         """The record under another prior. Fits stay where that prior has mass."""
-        lower, upper = max(self.limits[0], prior.support[0]), min(self.limits[1], prior.support[1])
+        first, last = prior.quantile(np.array([1e-4, 1 - 1e-4])).tolist()
+        # The default limits only keep a search finite, so they give way to a prior beyond them.
+        lower = first if self.support[0] < first < self.limits[0] else self.limits[0]
+        upper = last if self.limits[1] < last < self.support[1] else self.limits[1]
+        lower, upper = max(lower, prior.support[0]), min(upper, prior.support[1])
         if lower >= upper:
             raise InputError(
                 f"The prior {prior:g} has no mass where {self.name} can lie "
                 f"({self.limits[0]:g} to {self.limits[1]:g})."
             )
         return replace(self, prior=prior, limits=(lower, upper))
+
+    def check_prior(self, prior: Prior) -> None:
+        """Refuse a prior that the parameter's range would cut."""
+        first, last = prior.quantile(np.array([_NEGLIGIBLE, 1 - _NEGLIGIBLE]))
+        lower, upper = self.support
+        if first < lower or last > upper:
+            example = "lognormal(1, 1)" if self.is_scale else f"uniform({lower:g}, {upper:g})"
+            raise InputError(
+                f"The prior {prior:g} reaches outside the range of {self.name}, which is {lower:g} "
+                f"to {upper:g}. Give --prior one that stays inside, such as {example}."
+            )
 
 
 def scale(

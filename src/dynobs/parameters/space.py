@@ -9,21 +9,17 @@ import pandas as pd
 
 from dynobs.errors import InputError, unknown
 from dynobs.parameters.constraints import Constraints, bare, look_up
-from dynobs.parameters.records import Parameter
+from dynobs.parameters.records import MOST_LEVELS, Parameter
 from dynobs.trials import labels, refuse, require
-
-# What a kernel receives: for each of the model's parameters, an array (cells, parameter sets).
-Theta = dict[str, np.ndarray]
-
-MOST_LEVELS = 200
+from dynobs.trials.distinct import distinct_rows
 
 
 class Space:
     """The free parameters of one table.
 
-    Rows that agree on every parameter's level form a *cell*. `expand` turns vectors of free
-    values into a value for each cell, so kernels need not know what is fixed, tied or varied.
-    `informed` gives, by name, the rows that a parameter acts on (all, if it is not listed); a
+    The free values, followed by `constants`, form a list. `entries` gives each parameter's place
+    in that list on each row, so nothing else needs to know what is fixed, tied or varied.
+    `active` gives, by name, the rows that a parameter acts on (all, if it is not listed); a
     parameter or level that acts on no row is left out.
     """
 
@@ -32,19 +28,14 @@ class Space:
         records: Iterable[Parameter],
         constraints: Constraints,
         trials: pd.DataFrame,
-        informed: Mapping[str, np.ndarray | bool],
+        active: Mapping[str, np.ndarray | bool],
     ) -> None:
-        self._records = {record.name: record for record in records}
+        self.records = {record.name: record for record in records}
         self._constraints = constraints
-        codes, self.levels = {}, {}
-        for name, record in self._records.items():
-            rows = np.broadcast_to(informed.get(name, True), len(trials))
-            codes[name], self.levels[name] = self._split(record, trials, rows)
-        # A parameter with one value has it on every row, so that it splits no cells.
-        split = {name: code for name, code in codes.items() if len(self.levels[name]) > 1}
-        self.cells, first = _combine(list(split.values()), len(trials))
-        self.n_cells = len(first)
-        self._level = {name: split.get(name, np.zeros(len(trials), int))[first] for name in codes}
+        self._codes, self.levels = {}, {}
+        for name, record in self.records.items():
+            rows = np.broadcast_to(active.get(name, True), len(trials))
+            self._codes[name], self.levels[name] = self._split(record, trials, rows)
         self._bind()
 
     def _split(
@@ -52,20 +43,25 @@ class Space:
     ) -> tuple[np.ndarray, list[str]]:
         """Each row's level of a parameter, and the levels' full names."""
         asked = self._constraints.vary.get(record.name, ())
-        require(trials, asked, f"Varying {record.name}")
+        if asked:
+            require(trials, asked, f"Varying {record.name}")
         usual = () if record.name in self._constraints.shared else record.by
         columns = list(dict.fromkeys([*(each for each in usual if each in trials), *asked]))
         codes = np.zeros(len(trials), np.intp)
+        if record.levels and asked:
+            raise InputError(f"{record.name} has levels already. Write an interaction, as in a:b.")
         if not columns or not rows.any():
-            return codes, [record.name] * bool(rows.any())
+            own = [f"{record.name}[{level}]" for level in record.levels]
+            return codes, (own or [record.name]) * bool(rows.any())
         found = [labels(trials, column) for column in columns]
         for column, (code, _) in zip(columns, found, strict=True):
             refuse(trials, rows & (code < 0), column, f"gives {record.name} no level")
-        codes[rows], first = _combine([code[rows] for code, _ in found], int(rows.sum()))
+        codes[rows], first = distinct_rows([code[rows] for code, _ in found], int(rows.sum()))
         if len(first) > MOST_LEVELS:
             raise InputError(
                 f"{record.name} would have {len(first):,} values, one for each level of "
-                f"{', '.join(columns)}. The limit is {MOST_LEVELS}: bin or rename that column."
+                f"{', '.join(columns)}. The limit is {MOST_LEVELS}: bin that column, or give "
+                f"{record.name} a formula of it."
             )
         levels = [
             ",".join(names[code[row]] for code, names in found)
@@ -76,20 +72,24 @@ class Space:
     def _bind(self) -> None:
         """Point each level at a free value or at a constant."""
         sources = {
-            name: [self._source(level) for level in levels] or [self._records[name].idle]
+            name: [self._source(level) for level in levels] or [self.records[name].idle]
             for name, levels in self.levels.items()
         }
         everything = [source for each in sources.values() for source in each]
         self.names = list(dict.fromkeys(each for each in everything if isinstance(each, str)))
         self.free = [self._record(name) for name in self.names]
         constants = list(dict.fromkeys(each for each in everything if not isinstance(each, str)))
-        self._constants = np.array(constants, float)
-        slot = {source: index for index, source in enumerate([*self.names, *constants])}
-        slots = [
-            np.array([slot[s] for s in each])[self._level[name]] for name, each in sources.items()
-        ]
-        self._slots = np.array(slots, np.intp)
+        self.constants = np.array(constants, float)
+        place = {source: index for index, source in enumerate([*self.names, *constants])}
+        self._places = {name: np.array([place[s] for s in own]) for name, own in sources.items()}
         self.lower, self.upper = np.array([each.limits for each in self.free]).reshape(-1, 2).T
+
+    def entries(self, name: str) -> np.ndarray:
+        """The place of a parameter's value on each row. `name` may be one level of it."""
+        if name == bare(name):
+            return self._places[name][self._codes[name]]
+        place = self._places[bare(name)][self.levels[bare(name)].index(name)]
+        return np.full(len(self._codes[bare(name)]), place)
 
     def _source(self, name: str) -> str | float:
         """The free parameter, or the constant, at the end of a chain of ties."""
@@ -99,7 +99,8 @@ class Space:
             if name in seen:
                 raise InputError(f"The ties go round in a circle: {' → '.join([*seen, name])}.")
             seen.append(name)
-        value = look_up(fixed, name)
+        value, record = look_up(fixed, name), self.records[bare(name)]
+        value = record.neutral if value is None and record.off else value
         return name if value is None else value
 
     def _leading_level(self, leader: str, follower: str) -> str:
@@ -113,23 +114,16 @@ class Space:
         return matching
 
     def _record(self, name: str) -> Parameter:
-        record = replace(self._records[bare(name)], name=name)
+        record = replace(self.records[bare(name)], name=name)
         prior = look_up(self._constraints.priors, name)
         return record if prior is None else record.with_prior(prior)
-
-    def expand(self, values: np.ndarray) -> Theta:
-        """Free values (sets, free parameters) as each parameter's values (cells, sets)."""
-        table = np.empty((len(self.names) + len(self._constants), len(values)))
-        table[: len(self.names)] = values.T
-        table[len(self.names) :] = self._constants[:, None]
-        return dict(zip(self.levels, table[self._slots], strict=True))
 
     def vector(self, params: Mapping[str, Any]) -> np.ndarray:
         """The free values from a dict by name. A parameter with a neutral value may be left out."""
         for name, value in params.items():
-            if bare(name) not in self._records:
-                raise unknown("parameter", name, self._records)
-            self._records[bare(name)].checked(value, name)
+            if bare(name) not in self.records:
+                raise unknown("parameter", name, self.records)
+            self.records[bare(name)].checked(value, name)
         values = np.array([self._given(record, params) for record in self.free], float)
         self._refuse_conflicts(params, dict(zip(self.names, values, strict=True)))
         return values
@@ -152,8 +146,10 @@ class Space:
             sources = [self._source(level) for level in levels]
             held = [free[each] if isinstance(each, str) else each for each in sources]
             if levels and not set(levels) & set(free) and float(value) not in held:
+                hint = f" To let it differ, add --free {name}." * self.records[bare(name)].off
                 raise InputError(
                     f"{name} = {value} was given, but the model fixes or ties it at {held[0]:g}."
+                    + hint
                 )
 
     def log_prior(self, values: np.ndarray) -> np.ndarray:
@@ -185,12 +181,3 @@ class Space:
         for index, record in enumerate(self.free):
             values[:, index] = record.prior.quantile(q[:, index])
         return np.clip(values, self.lower, self.upper)
-
-
-def _combine(codes: list[np.ndarray], n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Number the distinct combinations of codes; also give the first row of each."""
-    combined, first = np.zeros(n_rows, np.intp), np.zeros(1, np.intp)
-    for code in codes:
-        key = combined * (code.max() + 1) + code
-        _, first, combined = np.unique(key, return_index=True, return_inverse=True)
-    return combined, first

@@ -43,7 +43,7 @@ def check_model(
     trials = _suitable_design(model) if trials is None else checked_table(trials)
     model = model.with_data_defaults(trials)
     trials = trials.iloc[next(iter(model.subject_rows(trials).values()))]
-    model.check_levels(trials, params or ())
+    model.check_simulation(trials, params or ())
     case = _Case(model, trials, _plausible(model, trials) if params is None else params)
     rows = [
         ("probabilities sum to one", *_sums_to_one(case)),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dynobs.errors import InputError, unknown
-from dynobs.models.base import Model
+from dynobs.models.base import Model, merged_options
 from dynobs.models.own.mistakes import ObserverError, place, raised
 
 
@@ -20,11 +20,7 @@ def from_file(file: str, name: str, options: Mapping[str, Any]) -> Model:
     if name not in models:
         problem = unknown(f"model in {file}", name, models)
         raise InputError(f"{problem} Write {file}:NAME, where the variable NAME holds a model.")
-    changes, own = dict(options), models[name].options
-    for key, value in options.items():  # one more fixed parameter must not free the others
-        if isinstance(value, Mapping) and isinstance(own.get(key), Mapping):
-            changes[key] = {**own[key], **value}
-    return models[name].with_options(**changes)
+    return models[name].with_options(**merged_options(models[name].options, options))
 
 
 def _run(path: Path) -> dict[str, Any]:

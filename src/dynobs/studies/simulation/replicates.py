@@ -114,7 +114,7 @@ class Scenario:
         settled = [model.with_data_defaults(sample) for model in listed]
         tables = [each.table for each in source.sequences] if isinstance(source, Supplied) else []
         for model in settled:
-            model.check_levels(sample)
+            model.check_simulation(sample)
             for table in tables or [sample]:
                 model.likelihood(table)
         truths = truths_of(params, settled, sample)
