@@ -1,118 +1,290 @@
-"""Selection, matching and unity reports: each causal branch's share of the estimate's density.
+"""Observers who take one branch on each trial: they fuse the cues, or they keep them apart.
 
-A branch's estimate s is normal. So is a second, independent variable y (the measurements'
-difference for the fused estimate, the other cue's measurement for the segregated one), and
+This covers selection, matching, the fixed criterion, the two baselines and unity reports. Within a
+branch, the own estimate e is normal. So is a second, independent variable y: the measurements'
+difference when they are fused, and otherwise the other cue's estimate. Then
 
-    log-odds = peak + growth·s²/2 − bend·(y − tilt·s)²/2.
+    log-odds = peak + growth·e²/2 − curvature·(y − tilt·e)²/2.
 
-The chance that the branch is taken at s is a mean over y: two normal tails for a threshold on the
-odds, and a short sum for matching.
+A button limits e or y to an interval, and a continuous report updates it by Bayes' rule. What
+remains is one integral over e, of the probability over y that the branch is taken.
 """
 
-import math
 from typing import Any, NamedTuple
 
-from dynobs.models.causal.panels import density, extent, outline
-from dynobs.models.causal.senses import REACH, STEEPEST, Senses, apart_mean, fused_mean
+from dynobs.models.causal.cues import (
+    EITHER,
+    FAR,
+    REACH,
+    SAME,
+    Cue,
+    Cues,
+    clip,
+    evaluate,
+    fused_sd,
+    peak_growth,
+    rule_given,
+    square,
+)
+from dynobs.models.causal.quadrature import integrand, integrate
 from dynobs.numerics.compiling import implements, inline
-from dynobs.numerics.lanes import Lanes, load, maximum, sqrt, store, where
-from dynobs.numerics.special import ROOT_TWO_PI, exp, normal_tail
+from dynobs.numerics.lanes import (
+    Lanes,
+    any_lane,
+    broadcast,
+    maximum,
+    minimum,
+    sqrt,
+    store,
+    value_of,
+    where,
+)
+from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_mass
+
+POSTERIOR, MATCHING, CRITERION = range(3)  # how the observer decides that the cause is common
 
 
 class Branch(NamedTuple):
+    """The probability of the reports and of `judgement`, if the estimates are this branch's."""
+
     fused: bool
-    matching: bool
+    judgement: int
+    decision: int
 
 
-class _Shape(NamedTuple):
-    """With y as a z-score: log-odds = peak + growth·s²/2 − (root·(z − (tilt·s − ȳ)/y_sd))²/2."""
+class Unity(NamedTuple):
+    """P(same), or −P(different) where that is the smaller, to keep its precision."""
 
-    branch: Branch
-    senses: Senses
-    sd: float
-    y_sd: float
-    peak: float
-    growth: float
-    root: float
-    tilt: float
-    spacing: float  # of the sum over z
-    feature: float
-    kink: float  # beyond it the odds can be better than even
+    decision: int
 
 
-@implements(outline, Branch)
-def _outline(source: Any, senses: Any, furthest: float) -> Any:
-    own, other, prior = senses.own, senses.other, senses.prior
-    known, seen, every = own + prior, other + prior, own + other + prior
-    peak = senses.odds + 0.5 * math.log(known * seen / (prior * every))
-    if source.fused:
-        sd, y_sd = senses.fused_sd, math.sqrt(1 / own + 1 / other)
-        growth, bend = every * prior / (every + prior), (1 / known + 1 / seen) / y_sd**4
-        tilt = every * prior * (other - own) / ((every + prior) * own * other)
+class Inference(NamedTuple):
+    """For measurements at the means: the fused estimate, both segregated ones and the log-odds."""
+
+    decision: int
+
+
+class _Normal(NamedTuple):
+    """A normal variable, limited to an interval, times a constant."""
+
+    mean: Lanes
+    sd: Lanes
+    lower: Lanes
+    upper: Lanes
+    factor: Lanes
+
+
+class _Odds(NamedTuple):
+    peak: Lanes
+    growth: Lanes
+    curvature: Lanes
+    tilt: Lanes
+
+
+@implements(evaluate, Branch)
+def _branch(task: Any, cues: Cues, more: Any) -> Lanes:
+    return branch_probability(task, cues)
+
+
+@inline
+def branch_probability(task: Any, cues: Cues) -> Lanes:
+    e, y = _variables(cues, task.fused)
+    e = _reported(e, cues.own)
+    if task.fused:
+        e = _reported(e, cues.other)
     else:
-        sd, y_sd = senses.apart_sd, 1 / math.sqrt(other)
-        growth, bend = known * prior / own, other * other * own / (every * seen)
-        tilt = known * seen / (own * other)
-    root = math.sqrt(bend) * y_sd
-    steepness = math.hypot(1, sd * (abs(tilt) / y_sd + math.sqrt(growth) / root))
-    highest = min(max(peak, 0.0), 50.0) + 0.5 * growth * (furthest**2 + 4 * sd**2)
-    spacing = max(0.05, 1 / math.hypot(1.3, root * math.sqrt(2 * highest + 3) / 2))
-    kink = 0.0 if source.matching else math.sqrt(2 * max(-peak, 0.0) / growth)
-    feature = sd / min(steepness, STEEPEST)
-    return _Shape(source, senses, sd, y_sd, peak, growth, root, tilt, spacing, feature, kink)
+        y = _reported(y, cues.other)
+    if task.judgement == EITHER:
+        return e.factor * y.factor * _mass(e, e.lower, e.upper) * _mass(y, y.lower, y.upper)
+    sign = broadcast(1.0 if task.judgement == SAME else -1.0)
+    odds = _log_odds(cues, task.fused, task.decision)
+    return e.factor * y.factor * _judged(e, y, odds, sign, task.decision)
+
+
+@implements(evaluate, Unity)
+def _unity(task: Any, cues: Cues, more: Any) -> Lanes:
+    e, y = _variables(cues, True)
+    odds = _log_odds(cues, True, task.decision)
+    spread = 0.23 * odds.curvature * y.sd * y.sd  # half the median of a squared normal
+    sign = where(_odds_at(odds, e.mean, y.mean) > spread, -1.0, 1.0)
+    return sign * maximum(_judged(e, y, odds, sign, task.decision), 1e-300)
+
+
+@implements(evaluate, Inference)
+def _inference(task: Any, cues: Cues, more: Any) -> Lanes:
+    e, y = _variables(cues, True)
+    store(more[0], 0, cues.own.shrink * cues.own.mean)
+    store(more[1], 0, cues.other.shrink * cues.other.mean)
+    store(more[2], 0, _odds_at(_log_odds(cues, True, task.decision), e.mean, y.mean))
+    return e.mean
 
 
 @inline
-def _mean(shape: Any, own: float, other: float) -> float:
-    senses = shape.senses
-    return fused_mean(senses, own, other) if shape.branch.fused else apart_mean(senses, own)
-
-
-@implements(extent, _Shape)
-def _extent(shape: Any, own: float, other: float) -> Any:
-    mean = _mean(shape, own, other)
-    return mean - REACH * shape.sd, mean + REACH * shape.sd
-
-
-@implements(density, _Shape)
-def _density(shape: Any, places: Lanes, own: float, other: float, scratch: Any, memo: Any) -> Lanes:
-    y_mean = own - other if shape.branch.fused else other
-    if memo[0] != y_mean:
-        memo[0] = y_mean
-        best = shape.peak + 0.5 * shape.growth * places * places
-        centre = (shape.tilt * places - y_mean) * (1 / shape.y_sd)
-        if shape.branch.matching:
-            common = _matched(best, centre, shape.root, shape.spacing)
-        else:
-            common = _selected(sqrt(2.0 * maximum(best, 0.0)) * (1 / shape.root), abs(centre))
-        taken = common if shape.branch.fused else maximum(1.0 - common, 0.0)
-        store(scratch, 0, taken * (1 / (shape.sd * ROOT_TWO_PI)))
-    z = (places - _mean(shape, own, other)) * (1 / shape.sd)
-    return load(scratch, 0) * exp(-0.5 * z * z)
+def _variables(cues: Cues, fused: bool) -> tuple[_Normal, _Normal]:
+    own, other = cues.own, cues.other
+    e_mean, e_sd = own.shrink * own.mean, own.shrink * own.sd
+    y_mean, y_sd = other.shrink * other.mean, other.shrink * other.sd
+    if fused:
+        e_mean += rule_given(cues, other.mean).pull * (other.mean - e_mean)
+        y_mean, y_sd = own.mean - other.mean, sqrt(square(own.sd) + square(other.sd))
+        e_sd = fused_sd(cues)
+    one = 1.0 + 0.0 * e_sd
+    far = FAR * one
+    return _Normal(e_mean, e_sd, -far, far, one), _Normal(y_mean, y_sd, -far, far, one)
 
 
 @inline
-def _selected(radius: Lanes, centre: Lanes) -> Lanes:
-    """P(|Z − centre| < radius)."""
-    near = normal_tail(centre - radius)
-    return where(centre > radius, near, 1.0 - near) - normal_tail(centre + radius)
+def _reported(x: _Normal, cue: Cue) -> _Normal:
+    """What is known of an estimate after its report. `factor` gains a continuous one's density."""
+    pointed, variance = cue.lower == cue.upper, square(x.sd) + square(cue.motor_sd)
+    slip, per_sd = cue.lower - x.mean, 1.0 / sqrt(variance)
+    density = exp(-0.5 * square(slip * per_sd)) * per_sd * (1 / ROOT_TWO_PI)
+    return _Normal(
+        where(pointed, x.mean + slip * square(x.sd * per_sd), x.mean),
+        where(pointed, x.sd * cue.motor_sd * per_sd, x.sd),
+        where(pointed, x.lower, maximum(x.lower, cue.lower)),
+        where(pointed, x.upper, minimum(x.upper, cue.upper)),
+        where(pointed, x.factor * density, x.factor),
+    )
 
 
 @inline
-def _matched(best: Lanes, centre: Lanes, root: float, spacing: float) -> Lanes:
-    """The mean of logistic(best − (root·(Z − centre))²/2), by the trapezoid rule.
+def _mass(x: _Normal, lower: Lanes, upper: Lanes) -> Lanes:
+    return mass_between((lower - x.mean) / x.sd, (upper - x.mean) / x.sd)
 
-    On an even grid, the exponential of a quadratic follows from two multiplications a node.
+
+@inline
+def mass_between(lower: Lanes, upper: Lanes) -> Lanes:
+    """P(lower < Z < upper), or 0 for an empty interval."""
+    found = normal_mass(clip(lower, -30.0, 30.0), clip(upper, -30.0, 30.0))
+    return found.factor
+
+
+@inline
+def judged_mass(lower: Lanes, upper: Lanes, left: Lanes, right: Lanes, sign: Lanes) -> Lanes:
+    """The mass between `lower` and `upper` that is inside (sign 1) or outside (left, right)."""
+    same = sign > 0.0
+    found = mass_between(
+        where(same, maximum(lower, left), lower), minimum(upper, where(same, right, left))
+    )
+    if any_lane(~same):
+        found += where(same, 0.0, mass_between(maximum(lower, right), upper))
+    return found
+
+
+@inline
+def _log_odds(cues: Cues, fused: bool, decision: int) -> _Odds:
+    """Write the rule's peak + g·v²/2 − c·u²/2 in terms of e and y, and complete the square.
+
+    The criterion is the same with u as the measurements' difference, and g = 0.
     """
-    bend = root * root
-    middle = exp(0.5 * bend * centre * centre - best)
-    curve, fade = math.exp(bend * spacing**2), math.exp(-(spacing**2))
-    up = exp(bend * spacing * (0.5 * spacing - centre))
-    down, above, below = curve / up, middle, middle
-    mean, weight, ratio, mass = 1.0 / (1.0 + middle), 1.0, math.sqrt(fade), 1.0
-    for _ in range(int(REACH / spacing)):
-        above, below, weight = above * up, below * down, weight * ratio
-        up, down, ratio = up * curve, down * curve, ratio * fade
-        mean += weight / (1.0 + above) + weight / (1.0 + below)
-        mass += 2 * weight
-    return mean * (1 / mass)
+    own, other, rule = cues.own, cues.other, rule_given(cues, broadcast(0.0))
+    # The own measurement is x_e·e + x_y·y, and the other is v_e·e + v_y·y.
+    x_e, x_y, v_e, v_y = 1.0 / own.shrink, broadcast(0.0), broadcast(0.0), 1.0 / other.shrink
+    if fused:
+        both = own.precision + other.precision
+        x_e = v_e = 1.0 + cues.prior_precision / both
+        x_y, v_y = other.precision / both, -own.precision / both
+    peak, g, c, shrink = rule.peak, peak_growth(cues), rule.curvature, own.shrink
+    if decision == CRITERION:
+        c = 1.0 / square(own.sd)
+        peak, g, shrink = 0.5 * c * square(cues.criterion), broadcast(0.0), broadcast(1.0)
+    u_e, u_y = shrink * x_e - v_e, shrink * x_y - v_y
+    curvature = maximum(c * u_y * u_y - g * v_y * v_y, 1e-15 * c * u_y * u_y)
+    tilt = (g * v_e * v_y - c * u_e * u_y) / curvature
+    growth = g * v_e * v_e - c * u_e * u_e + curvature * tilt * tilt
+    return _Odds(peak, where(g > 0.0, maximum(growth, 1e-15 * g), 0.0), curvature, tilt)
+
+
+@inline
+def _odds_at(odds: _Odds, e: Lanes, y: Lanes) -> Lanes:
+    return odds.peak + 0.5 * (odds.growth * e * e - odds.curvature * square(y - odds.tilt * e))
+
+
+class _Judged(NamedTuple):
+    """The integrand over x, where e = origin + x, or origin ± x² if `side` is ±1."""
+
+    e: _Normal
+    y: _Normal
+    odds: _Odds
+    sign: Lanes
+    matching: bool
+    origin: Lanes
+    side: int
+
+
+@inline
+def _judged(e: _Normal, y: _Normal, odds: _Odds, sign: Lanes, decision: int) -> Lanes:
+    """P(e and y are within their limits, and the observer says same (sign 1) or different).
+
+    The interval of y that is called the same opens like a square root at e = ±kink. So the integral
+    is split there, and the outer pieces use a variable in which the integrand is smooth.
+    """
+    low, high = maximum(e.lower, e.mean - REACH * e.sd), minimum(e.upper, e.mean + REACH * e.sd)
+    kink = sqrt(2.0 * maximum(-odds.peak, 0.0) / odds.growth)
+    kink = where(kink < (FAR if decision == POSTERIOR else 0.0), kink, FAR)
+    result = broadcast(0.0)
+    for side in range(-1, 2):
+        origin, first, last = side * kink, maximum(low, -kink), minimum(high, kink)
+        if side:
+            near, far = (low, high) if side > 0 else (-high, -low)
+            first, last = sqrt(maximum(near - kink, 0.0)), sqrt(maximum(far - kink, 0.0))
+        longest = (last - first) * maximum(REACH * 1.01 * e.sd / (high - low), 0.5)
+        problem = _Judged(e, y, odds, sign, decision == MATCHING, origin, side)
+        result += integrate(problem, first, last, longest)
+    return result
+
+
+@implements(integrand, _Judged)
+def _judged_density(problem: Any, x: Lanes) -> Lanes:
+    y, odds, per_sd = problem.y, problem.odds, 1.0 / problem.e.sd
+    e, weight = x, per_sd * (1 / ROOT_TWO_PI)
+    if problem.side:
+        e, weight = problem.origin + problem.side * x * x, weight * 2.0 * x
+    weight *= exp(-0.5 * square((e - problem.e.mean) * per_sd))
+    # From here on y is a z-score.
+    per_sd = 1.0 / y.sd
+    best, centre = odds.peak + 0.5 * odds.growth * e * e, (odds.tilt * e - y.mean) * per_sd
+    lower, upper = (y.lower - y.mean) * per_sd, (y.upper - y.mean) * per_sd
+    curvature = odds.curvature * y.sd * y.sd
+    if problem.matching:
+        return weight * _matched(_Matched(best, centre, curvature, problem.sign), lower, upper)
+    radius = sqrt(maximum(best, 0.0) * (2.0 / curvature))
+    return weight * judged_mass(lower, upper, centre - radius, centre + radius, problem.sign)
+
+
+class _Matched(NamedTuple):
+    """The density of a z-score, times the probability that matching then takes the branch."""
+
+    best: Lanes
+    centre: Lanes
+    curvature: Lanes
+    sign: Lanes
+
+
+@implements(integrand, _Matched)
+def _matched_density(problem: Any, z: Lanes) -> Lanes:
+    return _taken(problem, z) * exp(-0.5 * z * z) * (1 / ROOT_TWO_PI)
+
+
+@inline
+def _taken(problem: Any, z: Lanes) -> Lanes:
+    odds = problem.best - 0.5 * problem.curvature * square(z - problem.centre)
+    return logistic(problem.sign * odds)
+
+
+@inline
+def _matched(problem: _Matched, lower: Lanes, upper: Lanes) -> Lanes:
+    """The integral between two z-scores. Without limits, the trapezoid rule is the quickest."""
+    if any_lane((lower > -1e15) | (upper < 1e15)):
+        return integrate(problem, maximum(lower, -REACH), minimum(upper, REACH), 1.01 * REACH)
+    steepness = value_of(problem.curvature * (2.0 * clip(problem.best, 0.0, 50.0) + 3.0))
+    spacing = maximum(1.0 / sqrt(1.3 + 0.6 * steepness), 0.02)
+    # On an even grid, the normal density follows from two multiplications a node.
+    weight, ratio, fade = broadcast(1.0), exp(-0.5 * spacing * spacing), exp(-spacing * spacing)
+    result, z = _taken(problem, broadcast(0.0)), spacing
+    while any_lane(z < REACH):
+        weight, ratio = weight * ratio, ratio * fade
+        result += weight * (_taken(problem, z) + _taken(problem, -z))
+        z += spacing
+    return result * spacing * (1 / ROOT_TWO_PI)

@@ -1,14 +1,10 @@
-"""One subject's mixed table of reports, split into groups that are scored alike."""
-
-from collections.abc import Iterator
-from typing import NamedTuple
+"""One subject's mixed table of reports."""
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from dynobs.models.causal.groups import Group
-from dynobs.models.causal.senses import FLOOR
+from dynobs.models.causal.likelihood import FLOOR, Plan, Reports, infer
 from dynobs.models.localisation.base import POINTER, UNITY, Localiser
 from dynobs.models.localisation.reports import Buttons, Pointer, decide
 from dynobs.models.observer import Observer, share_units
@@ -16,15 +12,6 @@ from dynobs.parameters import Theta
 from dynobs.trials import binary, numbers, refuse
 
 _SAME_OR_NOT = Buttons(np.array([0.0, 1.0]))
-
-
-class _Part(NamedTuple):
-    """A group, how it answers, and for each of some rows the condition that it is in."""
-
-    group: Group
-    device: Buttons | Pointer
-    rows: np.ndarray
-    conditions: np.ndarray
 
 
 class StaticObserver(Observer):
@@ -45,7 +32,11 @@ class StaticObserver(Observer):
         self._answer = self._checked_answers(trials)
         scored = ~np.isnan(self._answer)
         self.units, rows = share_units(scored, self._kind, self._other, self._own, self._answer)
-        self._scored = list(self._parts(rows))
+        self._stimuli, places = np.unique(
+            np.nan_to_num([self._own, self._other]), return_inverse=True
+        )
+        self._places = places.reshape(2, -1)
+        self._rows, self._plan = rows, None
         # Without continuous reports, a narrow and a broad spatial prior can be rival peaks.
         self.rugged = not (self._device[scored] == POINTER).any()
         used = [self._devices[index] for index in np.unique(self._device)]
@@ -65,65 +56,85 @@ class StaticObserver(Observer):
                 response[rows] = device.pressed(trials, own)[rows]
         return response
 
-    def _parts(self, rows: np.ndarray) -> Iterator[_Part]:
-        """Split rows that are sorted by kind, then by the other cue, then by the own."""
-        if not rows.size:
-            return
-        for part in np.split(rows, np.flatnonzero(np.diff(self._kind[rows])) + 1):
-            own, other, first = self._own[part], np.nan_to_num(self._other[part]), part[0]
-            new = np.r_[True, (np.diff(own) != 0) | (np.diff(other) != 0)]
-            cues = ("visual", "auditory") if self._of_light[first] else ("auditory", "visual")
-            strategy = "segregation" if np.isnan(self._other[first]) else self.model.strategy
-            group = Group(self.cells[first], cues, strategy, own[new], other[new])
-            device = self._devices[self._device[first]]
-            assert device is not None, "the model is settled"
-            yield _Part(group, device, part, np.cumsum(new) - 1)
+    def _planned(
+        self, theta: Theta, rows: np.ndarray, borders: np.ndarray, same: np.ndarray
+    ) -> Plan:
+        light, base = self._of_light[rows], len(self._stimuli) + 1
+        names = [light * 1, 1 - light, *(np.full(len(rows), k) for k in (2, 3, 3, 4, 4))]
+        entries = [base + k * len(theta["lapse"]) + self.cells[rows] for k in names]
+        index = np.column_stack(
+            [*self._places[:, rows], *entries[:2], 0 * rows + base - 1, *entries[2:]]
+        )
+        nothing = np.tile([-np.inf, np.inf], (len(rows), 1))
+        borders = np.where(np.isnan(same)[:, None], borders, nothing)
+        return Plan(
+            self.model.strategy,
+            index,
+            Reports(borders, nothing, same, ~np.isnan(self._other[rows])),
+        )
+
+    def _table(self, theta: Theta) -> np.ndarray:
+        names = ("sigma_auditory", "sigma_visual", "sigma_prior", "p_common", "sigma_motor")
+        stimuli = np.repeat(np.r_[self._stimuli, 0][:, None], theta["lapse"].shape[1], axis=1)
+        return np.concatenate([stimuli, *(theta[name] for name in names)])
 
     def pointwise(self, theta: Theta) -> np.ndarray:
-        found = []
-        for group, device, rows, conditions in self._scored:
-            answers, lapse = self._answer[rows], theta["lapse"][group.cell]
-            if isinstance(device, Pointer):
-                places = np.searchsorted(conditions, np.arange(len(group.own) + 1))
-                chance = group.densities(theta, answers, places) + FLOOR / np.ptp(device.places)
-            else:
-                chance = _by_button(group, device, theta)[:, conditions, answers.astype(np.intp)]
-            found.append(chance.T * (1 - lapse) + lapse * device.guess(answers)[:, None])
-        return np.log(np.concatenate(found))
+        rows = self._rows
+        answers, device = self._answer[rows], self._device[rows]
+        if self._plan is None:
+            borders, self._guess, self._floor = (
+                np.c_[answers, answers],
+                0 * answers,
+                0 * answers + FLOOR,
+            )
+            for index in np.unique(device):
+                each, mine = self._devices[index], device == index
+                self._guess[mine] = each.guess(answers[mine])
+                if index == POINTER:
+                    self._floor[mine] /= np.ptp(each.places)
+                else:
+                    borders[mine] = each.borders[answers[mine].astype(int)[:, None] + [0, 1]]
+            self._plan = self._planned(
+                theta, rows, borders, np.where(device == UNITY, answers, np.nan)
+            )
+        lapse = theta["lapse"][self.cells[rows]]
+        chance = self._plan.probabilities(self._table(theta), lapse.shape[1]) + self._floor[:, None]
+        return np.log(chance * (1 - lapse) + lapse * self._guess[:, None])
 
     def probabilities(self, theta: Theta) -> np.ndarray:
         result = np.where(self._asked[:, None], np.zeros(len(self.responses)), np.nan)
-        asked = np.flatnonzero(self._asked)
-        order = np.lexsort((self._own[asked], self._other[asked], self._kind[asked]))
-        for group, device, rows, conditions in self._parts(asked[order]):
-            motor, lapse = (
-                theta[n][[group.cell] * len(group.own), 0] for n in ("sigma_motor", "lapse")
-            )
+        for index in np.unique(self._device[self._asked]):
+            device, mine = self._devices[index], self._asked & (self._device == index)
+            conditions, rows = share_units(mine, self._kind, self._other, self._own)
+            buttons = device.fine if isinstance(device, Pointer) else device
+            borders = np.tile(np.c_[buttons.borders[:-1], buttons.borders[1:]], (len(rows), 1))
+            same = np.tile(buttons.places, len(rows)) * (1 if index == UNITY else np.nan)
+            plan = self._planned(theta, np.repeat(rows, len(buttons.places)), borders, same)
+            chance = plan.probabilities(self._table(theta), 1).reshape(len(rows), -1) + FLOOR
+            motor, lapse = (theta[n][self.cells[rows], 0] for n in ("sigma_motor", "lapse"))
             if isinstance(device, Pointer):
-                chance = device.binned(_by_button(group, device.fine, theta)[0], motor, lapse)
+                chance = device.binned(chance, motor, lapse)
             else:
-                chance = _by_button(group, device, theta)[0]
                 chance += lapse[:, None] * (device.guess(device.places) - chance)
-            result[rows[:, None], np.searchsorted(self.responses, device.places)] = chance[
-                conditions
-            ]
+            columns = np.searchsorted(self.responses, device.places)
+            result[np.flatnonzero(mine)[:, None], columns] = chance[conditions[mine]]
         return result
 
     def _infer(self, theta: Theta, noise: np.ndarray) -> tuple[np.ndarray, ...]:
         """The fused estimate, each cue's own estimate and the log-odds, given z-scores of noise."""
         sigma = np.array([theta[f"sigma_{cue}"][self.cells, 0] for cue in ("auditory", "visual")])
-        prior = theta["sigma_prior"][self.cells, 0] ** -2.0
-        pulls = (np.array([self.auditory, self.visual]) + sigma * noise) / sigma**2
-        alone, every = sigma**-2.0 + prior, (sigma**-2.0).sum(axis=0) + prior
-        evidence = pulls.sum(axis=0) ** 2 / every - (pulls**2 / alone).sum(axis=0)
-        evidence += np.log(alone.prod(axis=0) / (prior * every))
-        odds = logit(self.model.p_common(theta)[self.cells, 0]) + evidence / 2
-        return pulls.sum(axis=0) / every, *(pulls / alone), odds
+        measured = np.array([self.auditory, self.visual]) + sigma * noise
+        prior, p_common = (
+            theta["sigma_prior"][self.cells, 0],
+            theta["p_common"][self.cells, 0],
+        )
+        return infer(self.model.strategy, *measured, *sigma, 0.0, prior, p_common, 0.0)
 
     def simulate(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
         fused, heard, seen, odds = self._infer(theta, rng.standard_normal((2, len(self.cells))))
         apart = np.where(self._of_light, seen, heard)
         estimate, common = decide(self.model.strategy, fused, apart, odds, rng)
+        estimate = {"fusion": fused, "segregation": apart}.get(self.model.strategy, estimate)
         estimate = np.select(
             [self._device == UNITY, np.isnan(self._other)], [common, apart], estimate
         )
@@ -140,9 +151,3 @@ class StaticObserver(Observer):
         fused, heard, seen, odds = self._infer(theta, np.zeros((2, 1)))
         estimates = {"fused_estimate": fused, "auditory_estimate": heard, "visual_estimate": seen}
         return {"common_cause": expit(odds)} | estimates
-
-
-def _by_button(group: Group, device: Buttons, theta: Theta) -> np.ndarray:
-    return (
-        group.unity(theta) if device is _SAME_OR_NOT else group.buttons(theta, device.borders[1:-1])
-    )

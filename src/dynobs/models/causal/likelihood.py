@@ -1,0 +1,244 @@
+"""The probabilities of the static observer's reports, before lapses, and their derivatives.
+
+A *unit* is one or more reports of one presentation. Its input k (see `INPUTS`) under parameter set
+s is table[index[unit, k], s]. A `Plan` writes each unit as a signed sum of jobs for the compiled
+tasks, and does each distinct job once.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from dynobs.models.causal.averaging import Below, Density, near_reports, terms_needed
+from dynobs.models.causal.branches import CRITERION, MATCHING, POSTERIOR, Branch, Inference, Unity
+from dynobs.models.causal.cues import DIFFERENT, EITHER, FAR, INPUTS, SAME, run
+from dynobs.models.causal.joint import BothBelow, Pointed
+from dynobs.models.localisation.rule import CERTAIN
+
+TUNE = (1.3, 0.6, 0.6, 1.0, 4.0, 1.0, 0.6)
+FLOOR = 1e-12  # for callers to add, so that a probability's logarithm is finite and smooth
+
+_NONE, _BUTTON, _POINTER = range(3)  # how a place is reported
+_DECISIONS = {"matching": MATCHING, "criterion": CRITERION}
+_OWN, _OTHER, _OWN_SD, _OTHER_SD, _, _, _P_COMMON, _CRITERION, _MOTOR, _OTHER_MOTOR = range(10)
+_SWAPPED = np.array([1, 0, 3, 2, 4, 5, 6, 7, 9, 8])  # the inputs, with the cues' roles exchanged
+_SEED = 1e-30  # an imaginary step, whose square is lost in rounding
+_WIDEST = 14.0  # motor SDs between continuous reports that share an integral
+
+
+class Reports(NamedTuple):
+    """What each unit reports."""
+
+    own: np.ndarray  # (units, 2): a button's borders, a continuous place twice, or −inf and inf
+    other: np.ndarray  # the same, for the other cue's place
+    same: np.ndarray  # 1, 0, or NaN if unity is not reported
+    paired: np.ndarray  # whether the other cue is present
+
+
+class _Term(NamedTuple):
+    task: Any  # None stands for a probability of 1
+    sign: float
+    borders: np.ndarray  # (units, 4)
+
+
+class Plan:
+    """How to score some units under a strategy.
+
+    `unity` ("posterior" or "criterion") says how forced fusion and segregation judge unity.
+    """
+
+    def __init__(
+        self, strategy: str, index: np.ndarray, reports: Reports, unity: str = "posterior"
+    ) -> None:
+        self._certain, self._batches = np.zeros((len(index), 1)), []
+        borders = np.clip(np.hstack([reports.own, reports.other]), -FAR, FAR)
+        own, other = _device(reports.own), _device(reports.other)
+        swapped = ((own == _NONE) & (other != _NONE)) | ((own == _POINTER) & (other == _BUTTON))
+        borders[swapped] = borders[swapped][:, [2, 3, 0, 1]]
+        own, other = np.where(swapped, other, own), np.where(swapped, own, other)
+        judgement = np.nan_to_num(reports.same, nan=EITHER).astype(int)
+        forms = np.column_stack([swapped, reports.paired, own, other, judgement])
+        distinct, form_of = _distinct(forms)
+        gathered: dict[Any, list[tuple[np.ndarray, ...]]] = {}
+        for number, (swap, *form) in enumerate(forms[distinct].tolist()):
+            units = np.flatnonzero(form_of == number)
+            inputs = _used_inputs(index[units][:, _SWAPPED] if swap else index[units], *form)
+            for task, sign, limits in _terms(strategy, unity, borders[units], *form):
+                kept = limits[:, 1::2].min(axis=1) > -FAR  # no estimate is below −inf
+                if task is None or isinstance(task, Below):
+                    certain = kept & (limits[:, 1] == FAR)
+                    self._certain[units[certain]] += sign
+                    kept &= ~certain
+                if kept.any():
+                    part = units[kept], np.full(kept.sum(), sign), inputs[kept], limits[kept]
+                    gathered.setdefault((type(task), task, swap), []).append(part)
+        for (_, task, swap), parts in gathered.items():
+            joined = (np.concatenate(each) for each in zip(*parts, strict=True))
+            self._batches.append(_Batch(task, swap, len(index), *joined))
+
+    def probabilities(self, table: np.ndarray, n_sets: int) -> np.ndarray:
+        """(units, sets): probabilities, or densities where a report is continuous."""
+        return np.maximum(self._sum(table, np.zeros((len(INPUTS), n_sets))), 0)
+
+    def derivatives(
+        self, table: np.ndarray, wanted: Sequence[int] = range(len(INPUTS))
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For the first set: the probabilities, and their derivatives (units, inputs).
+
+        Each of the inputs `wanted` costs about two likelihoods. The others' derivatives are 0.
+        """
+        seeds = np.eye(len(INPUTS))[:, wanted]
+        found = self._sum(np.repeat(table[:, :1], len(wanted), axis=1), seeds * (_SEED * 1j))
+        return np.maximum(found[:, 0].real, 0), found.imag @ seeds.T / _SEED
+
+    def _sum(self, table: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        # Whole numbers are summed apart, so that a small tail is not lost beside a 1.
+        whole, rest = self._certain, np.zeros((len(self._certain), seeds.shape[1]))
+        for batch in self._batches:
+            found = batch.results(
+                table, np.ascontiguousarray(seeds[_SWAPPED] if batch.swapped else seeds)
+            )
+            rest = rest + batch.signs @ found
+            if isinstance(batch.task, Below | Unity):
+                whole = whole + batch.signs @ (found.real < 0)
+        return whole + rest
+
+
+def infer(strategy: str, *inputs: np.ndarray | float) -> tuple[np.ndarray, ...]:
+    """The fused estimate, the own and the other segregated one, and the log-odds of one cause.
+
+    The arguments are the first eight `INPUTS`, with measurements in place of their means.
+    """
+    values = np.array(np.broadcast_arrays(*inputs, 1.0, 1.0), float).reshape(len(INPUTS), -1)
+    index = np.ascontiguousarray(np.arange(values.size).reshape(values.shape).T)
+    task, seeds = Inference(_DECISIONS.get(strategy, POSTERIOR)), np.zeros((len(INPUTS), 1))
+    found = run(task, values.reshape(-1, 1), seeds, index, np.zeros((len(index), 4)), 4)
+    *places, odds = found.transpose(1, 0, 2).reshape(4, -1)[:, : len(index)]
+    if strategy == "criterion":
+        odds = np.sign(odds) * CERTAIN
+    centre = values[INPUTS.index("prior_mean")]
+    return *(place + centre for place in places), odds
+
+
+def _device(borders: np.ndarray) -> np.ndarray:
+    reported = np.isfinite(borders).any(axis=1)
+    return np.where(borders[:, 0] == borders[:, 1], _POINTER, np.where(reported, _BUTTON, _NONE))
+
+
+def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row of each kind, in sorted order, and each row's kind. `np.unique` is far slower."""
+    varying = rows[:, (rows != rows[:1]).any(axis=0)]
+    order = np.lexsort(varying.T[::-1]) if varying.size else np.arange(len(rows))
+    new = np.ones(len(rows), bool)
+    new[1:] = np.diff(varying[order], axis=0).any(axis=1)
+    kinds = np.empty(len(rows), int)
+    kinds[order] = np.cumsum(new) - 1
+    return order[new], kinds
+
+
+def _used_inputs(index: np.ndarray, paired: bool, own: int, other: int, _: int) -> np.ndarray:
+    """The inputs, with harmless stand-ins for those that have no effect and may be missing."""
+    columns = np.arange(len(INPUTS))
+    columns[[_MOTOR] * (own != _POINTER) + [_OTHER_MOTOR] * (other != _POINTER)] = _OWN_SD
+    if not paired:
+        columns[[_OTHER, _OTHER_SD, _P_COMMON, _CRITERION]] = _OWN_SD
+    return index[:, columns]
+
+
+def _terms(
+    strategy: str,
+    unity: str,
+    borders: np.ndarray,
+    paired: bool,
+    own: int,
+    other: int,
+    judgement: int,
+) -> Iterator[_Term]:
+    """The tasks whose sum is the probability of units of one form."""
+    forced = strategy in ("fusion", "segregation")
+    decision = _DECISIONS.get(unity if forced else strategy, POSTERIOR)
+    if own == _NONE:
+        if judgement != SAME:
+            yield _Term(None, 1.0, borders)
+        if judgement != EITHER:
+            yield _Term(Unity(decision), 1.0 if judgement == SAME else -1.0, borders)
+    elif forced or not paired:
+        yield _Term(
+            Branch(bool(paired and strategy == "fusion"), judgement, decision), 1.0, borders
+        )
+    elif strategy != "averaging":
+        for taken in (SAME, DIFFERENT) if judgement == EITHER else (judgement,):
+            yield _Term(Branch(taken == SAME, taken, decision), 1.0, borders)
+    elif own == _POINTER and judgement == EITHER:
+        yield _Term(Density(other == _POINTER, TUNE), 1.0, borders)
+    elif _POINTER in (own, other):
+        yield _Term(Pointed(own == _POINTER, other == _POINTER, judgement), 1.0, borders)
+    else:
+        task = Below(TUNE) if other == _NONE and judgement == EITHER else BothBelow(judgement)
+        for first, second in product((0, 1), (2, 3)):
+            corner = np.full_like(borders, -FAR)
+            corner[:, 1::2] = borders[:, [first, second]]
+            yield _Term(task, (-1.0) ** (first + second), corner)
+
+
+class _Batch:
+    """The distinct jobs of one task, and the signs (units, jobs) with which they count."""
+
+    def __init__(
+        self,
+        task: Any,
+        swapped: bool,
+        n_units: int,
+        units: np.ndarray,
+        signs: np.ndarray,
+        index: np.ndarray,
+        borders: np.ndarray,
+    ) -> None:
+        jobs, job_of = _distinct(np.hstack([index, borders]))
+        self.task, self.swapped = task, swapped
+        self.index, self.borders = np.ascontiguousarray(index[jobs], np.intp), borders[jobs]
+        self.signs = sparse.csr_array((signs, (units, job_of)), (n_units, len(jobs)))
+        self.starts = np.r_[0, 1 + np.flatnonzero(np.diff(self.index, axis=0).any(axis=1))]
+        self.sizes = np.diff(self.starts, append=len(jobs))  # the jobs of each condition
+
+    def results(self, table: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """(jobs, sets)."""
+        result = np.empty((len(self.index), seeds.shape[1]), seeds.dtype)
+        alone = np.ones(len(result), bool)
+        if isinstance(self.task, Density) and not self.task.both and self.sizes.max() > 4:
+            alone = self._share(table, seeds, result)
+        found = run(self.task, table, seeds, self.index[alone], self.borders[alone], 1)
+        result[alone] = found.ravel()[: alone.sum() * seeds.shape[1]].reshape(-1, seeds.shape[1])
+        return result
+
+    def _share(self, table: np.ndarray, seeds: np.ndarray, result: np.ndarray) -> np.ndarray:
+        """Fill in the continuous reports that lie close in one condition. Returns the others."""
+        reports, sets = self.borders[:, 0], slice(seeds.shape[1])
+        motor, other_sd = (table[self.index[self.starts, k], sets] for k in (_MOTOR, _OTHER_SD))
+        least, resolved = motor.min(axis=1), (30 * motor > other_sd).all(axis=1)
+        # Cut each condition's reports into equal stretches of at most `_WIDEST`.
+        lowest = reports[self.starts]
+        span = reports[self.starts + self.sizes - 1] - lowest + 1e-6 * least
+        length = span / np.ceil(span / (_WIDEST * least))
+        condition = np.repeat(np.arange(len(lowest)), self.sizes)
+        stretch = (reports - lowest[condition]) // length[condition]
+        first = np.r_[0, 1 + np.flatnonzero((np.diff(stretch) != 0) | (np.diff(condition) != 0))]
+        sizes = np.diff(first, append=len(reports))
+        low, high = reports[first], reports[first + sizes - 1]
+        half = (high - low) / (2 * least[condition[first]])
+        worth = resolved[condition[first]] & (sizes > 3 + 2 * half)
+        shared = np.repeat(worth, sizes)
+        if worth.any():
+            borders, sizes = self.borders[first[worth]], sizes[worth]
+            borders[:, 1] = high[worth]
+            n_terms = terms_needed(half[worth].max())
+            moments = run(self.task, table, seeds, self.index[first[worth]], borders, n_terms)
+            offsets = reports[shared] - np.repeat(borders[:, :2].mean(axis=1), sizes)
+            offsets = offsets / (motor[condition[shared]] + seeds[_MOTOR]).T
+            result[shared] = near_reports(
+                moments, np.cumsum(sizes), np.ascontiguousarray(offsets)
+            ).T
+        return ~shared
