@@ -240,7 +240,12 @@ class Model:
         now = {column for columns in self.constraints.vary.values() for column in columns}
         now |= {column for learner in self.learners for column in self.learner_columns(learner)}
         now |= {name for each in self.all_formulas() for name in each.variables(lagged=False)}
-        return now, {name for each in self.all_formulas() for name in each.variables(lagged=True)}
+        earlier = {name for each in self.all_formulas() for name in each.variables(lagged=True)}
+        return now, earlier | self.past_columns()
+
+    def past_columns(self) -> set[str]:
+        """The columns whose earlier values its own rule reads."""
+        return set()
 
     def learner_columns(self, learner: Learner) -> list[str]:
         """A learner's arguments that are no parameter and no result of an earlier learner."""
@@ -266,7 +271,8 @@ class Model:
 
     def _own_columns(self) -> set[str]:
         """The names that the user made it read."""
-        return set.union(*self._reads()).difference(self.columns, self.optional_columns)
+        ours = {*self.columns, *self.optional_columns, "response", "previous_response"}
+        return set.union(*self._reads()) - ours
 
     def check_fittable(self, trials: pd.DataFrame) -> None:
         """Refuse what would mislead a fit to this table, of all subjects."""
@@ -344,7 +350,7 @@ class Model:
         return simulated
 
     def beliefs(self, trials: pd.DataFrame, params: Params) -> pd.DataFrame:
-        """The observer's hidden states, with a row for each trial. The arguments are `predict`'s."""
+        """The observer's hidden states on each trial. The arguments are those of `predict`."""
         parts = [
             pd.DataFrame(likelihood.beliefs(values), rows)
             for _, rows, likelihood, values in self._each_subject(trials, params)

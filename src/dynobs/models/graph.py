@@ -168,6 +168,13 @@ class Graph:
         stages = self.add(stage, [quantity for quantity, _ in terms])
         return Quantity(stage.start + codes, stages)
 
+    def mean(self, quantity: Quantity) -> Quantity:
+        """The mean over the rows, on every row."""
+        entries, counts = np.unique(quantity.entries, return_counts=True)
+        stage = _WeightedSum(entries[None], counts[None] / self.n_rows)
+        stages = self.add(stage, [quantity])
+        return Quantity(np.full(self.n_rows, stage.start), stages)
+
     def distinct(
         self, arguments: Iterable[Argument], rows: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:

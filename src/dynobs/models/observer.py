@@ -4,6 +4,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -56,12 +57,21 @@ class Observer(ABC):
         The random numbers that a row takes must not depend on the responses (see `simulate`).
         """
 
-    def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """Hidden states by name: here what learners report, and the parameters that change."""
+    def hidden_states(self) -> dict[str, Quantity]:
+        """By name: here what learners report, and the parameters that change."""
         named = {name: self[name] for name in self.model.formulas}
         for learner in self.model.learners:
             named |= self._results(learner) | {name: self[name] for name in learner.drives}
-        return dict(zip(named, self.graph.evaluate(values, *named.values()), strict=True))
+        return named
+
+    @cached_property
+    def _states(self) -> dict[str, Quantity]:
+        return self.hidden_states()
+
+    def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """The hidden states, each with a value a row."""
+        found = self.graph.evaluate(values, *self._states.values())
+        return dict(zip(self._states, found, strict=True))
 
     def check_data(self, weights: np.ndarray) -> list[str]:
         """Reasons to doubt a fit to the rows with these weights. Raise where none can be made."""

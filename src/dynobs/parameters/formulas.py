@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -97,7 +97,7 @@ def _expression(factor: object) -> Expression:
 
 def _check_size(tokens: list[str]) -> None:
     """The parser would spend hours on expanding a long product."""
-    after = zip(tokens, tokens[1:], strict=False)
+    after = pairwise(tokens)
     powers = [power for token, power in after if "**" in token or "^" in token]
     products = sum(token.startswith("*") for token in tokens)
     if products > (2 if powers else _MOST_PRODUCTS) or powers not in ([], ["2"], ["3"]):
@@ -114,7 +114,7 @@ def _crossed(
     if math.prod(map(len, parts)) > MOST_LEVELS:
         raise InputError(
             f"The term {name} would have {math.prod(map(len, parts)):,} coefficients, and the "
-            f"limit is {MOST_LEVELS}. If its column should hold numbers, mend the cells that do not."
+            f"limit is {MOST_LEVELS}. If its column should hold numbers, mend its other cells."
         )
     rest, is_full = frozenset(values) - factors, bool(factors) and not reduced
     is_spanned = is_full and rest in spanned

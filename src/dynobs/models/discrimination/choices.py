@@ -1,75 +1,179 @@
-"""What all two-choice observers share: their responses, and the checks on how those are coded."""
+"""The read-out of two choices, which every rule shares.
+
+A rule gives a decision variable z on each row. With a sigmoid F,
+
+    P(1) = lapse·lapse_bias + (1 − lapse)·(guess + (1 − guess)·F(z)).
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import InputError
 from dynobs.models.base import Model
-from dynobs.models.observer import Observer, own_units, share_units
-from dynobs.parameters import Space
+from dynobs.models.discrimination import choice_checks
+from dynobs.models.discrimination.scales import StimulusScale
+from dynobs.models.graph import Quantity
+from dynobs.models.observer import Observer
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes, broadcast, minimum, where
+from dynobs.numerics.special import LOG_TWO, Probability, exp, log_with_lapse, logistic, normal_mass
+from dynobs.parameters import Parameter, Prior, lapse, probability
 from dynobs.parameters.constraints import bare
-from dynobs.trials import binary, numbers
+from dynobs.trials import numbers
 
-REVERSED = (
-    "The responses fall as the stimulus rises, so the coding looks reversed: 1 must be the "
-    "response to positive stimuli. Swap the codes with --map, or negate the stimulus."
-)
-SEPARATION_ADVICE = (
-    "Maximum likelihood has no finite or stable answer there. Use MCMC, whose priors keep it "
-    "finite, or fix or share parameters."
-)
-_CLEAR_TREND, _ANY_TREND = 3.0, 1.645  # in standard errors
+HISTORY = ("lag(response)", "lag(category)", "lag(stimulus)")
+
+
+@inline
+def _guessing(lapse: Lanes, lapse_bias: Lanes, guess: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The share of trials on which the stimulus does not count, and its parts for 0 and for 1."""
+    to_zero, to_one = lapse * (1.0 - lapse_bias), lapse * lapse_bias + (1.0 - lapse) * guess
+    return to_zero + to_one, to_zero, to_one
+
+
+@inline
+def _normal(z: Lanes, sign: Lanes, unseen: Lanes, guessed: Lanes) -> Lanes:
+    return log_with_lapse(normal_mass(-sign * z, broadcast(1e100)), unseen, guessed)
+
+
+@inline
+def _logistic(z: Lanes, sign: Lanes, unseen: Lanes, guessed: Lanes) -> Lanes:
+    odds = sign * z
+    tiny = odds < -600.0
+    chance = Probability(where(tiny, 1.0, logistic(odds)), where(tiny, odds, 0.0))
+    return log_with_lapse(chance, unseen, guessed)
+
+
+@inline
+def _gumbel(z: Lanes, sign: Lanes, unseen: Lanes, guessed: Lanes) -> Lanes:
+    """F = 1 − exp(−log 2·eᶻ), so that its median is at 0 as the others' are."""
+    rate = LOG_TWO * exp(minimum(z, 200.0))
+    rising = where(rate < 1e-3, rate * (1.0 - rate * (0.5 - rate * (1 / 6))), 1.0 - exp(-rate))
+    chance = Probability(where(sign > 0.0, rising, 1.0), where(sign > 0.0, 0.0, -rate))
+    return log_with_lapse(chance, unseen, guessed)
+
+
+class Sigmoid(NamedTuple):
+    log_probability: Callable[..., Any]
+    noise: Callable[[np.random.Generator, int], np.ndarray]  # F(z) is P(z + noise > 0)
+    sd: float  # of that noise
+
+
+SIGMOIDS = {
+    "normal": Sigmoid(_normal, lambda rng, n: rng.standard_normal(n), 1.0),
+    "logistic": Sigmoid(_logistic, lambda rng, n: rng.logistic(size=n), math.pi / math.sqrt(3)),
+    "gumbel": Sigmoid(_gumbel, lambda rng, n: rng.gumbel(math.log(LOG_TWO), size=n), 1.28),
+}
 
 
 class ChoiceObserver(Observer):
-    """An observer who answers 0 or 1 to a signed stimulus."""
+    """An observer who answers 0 or 1. A subclass gives the decision variable."""
 
     responses = np.array([0, 1])
+    sigmoid = SIGMOIDS["normal"]
     can_fall = False  # whether the model can describe responses that fall with the stimulus
 
-    def __init__(self, trials: pd.DataFrame, cells: np.ndarray) -> None:
-        self.cells = cells
-        self.stimulus = numbers(trials, "stimulus")
-        self.response = binary(trials, "response")
-        self.scored = ~np.isnan(self.response)
-        self.units, self.unit_rows = own_units(self.scored), np.flatnonzero(self.scored)
+    @abstractmethod
+    def decision_variable(self) -> Quantity:
+        """z on each row."""
 
-    def share(self, *keys: np.ndarray) -> None:
-        """Give one unit to rows that agree on these keys, the cell, stimulus and response."""
-        common = (self.cells, self.stimulus, self.response)
-        self.units, self.unit_rows = share_units(self.scored, *keys, *common)
+    @cached_property
+    def z(self) -> Quantity:
+        return self.decision_variable()
 
-    def check_data(self, space: Space, counts: np.ndarray) -> list[str]:
-        if not space.names:
-            return []
-        rows, counts = self.unit_rows[counts > 0], counts[counts > 0]
-        stimulus, response = self.stimulus[rows], self.response[rows]
-        if np.unique(response).size < 2:
-            raise InputError("Every response is the same, so there is nothing to fit.")
-        if np.ptp(stimulus) == 0:
-            return []
-        moments = np.cov(stimulus, response, aweights=counts, bias=True)
-        trend = moments[0, 1] * np.sqrt(counts.sum() / (moments[0, 0] * moments[1, 1]))
-        if trend < -_CLEAR_TREND and not self.can_fall:
-            raise InputError(REVERSED)
-        if trend < -_ANY_TREND:
-            return [REVERSED]
-        if trend < _ANY_TREND:
-            return ["The responses do not clearly rise with the stimulus."]
-        return []
+    @cached_property
+    def stimulus(self) -> np.ndarray | None:
+        """None in a task that has none."""
+        return numbers(self.rows.table, "stimulus") if "stimulus" in self.model.columns else None
+
+    @cached_property
+    def guessing(self) -> list[Quantity]:
+        given = {name: self[name] for name in ("lapse", "lapse_bias", "guess")}
+        return self.graph.apply(_guessing, width=3, **given)
+
+    def _log_probability(self, response: np.ndarray) -> Quantity:
+        unseen, to_zero, to_one = self.guessing
+        given = {"z": self.z, "unseen": unseen, "guessed": to_one.where(response == 1, to_zero)}
+        function, scored = self.sigmoid.log_probability, ~np.isnan(response)
+        return self.graph.apply(function, scored, sign=2 * response - 1, **given)
+
+    def log_likelihood(self) -> Quantity:
+        return self._log_probability(self.rows.response)
+
+    @cached_property
+    def _both(self) -> list[Quantity]:
+        return [self._log_probability(np.full(len(self.rows), each)) for each in (0.0, 1.0)]
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        return np.exp(np.column_stack(self.graph.evaluate(values, *self._both)))
+
+    def respond(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        z, unseen, _, to_one = self.graph.evaluate(values, self.z, *self.guessing)
+        choice, lapsed = z + self.sigmoid.noise(rng, len(z)) > 0, rng.random(len(z)) < unseen
+        return np.where(lapsed, rng.random(len(z)) * unseen < to_one, choice).astype(float)
+
+    def check_data(self, weights: np.ndarray) -> list[str]:
+        return choice_checks.check_data(self, weights)
+
+    def check_maximum(self, weights: np.ndarray, values: np.ndarray) -> list[str]:
+        return choice_checks.check_maximum(self, weights, values)
 
 
-def stimulus_spread(trials: pd.DataFrame | None) -> float:
-    """The stimuli's standard deviation. Priors scale with it, so units change no conclusion."""
-    if trials is None:
-        return 1.0
-    stimulus = numbers(trials, "stimulus")
-    return float(stimulus.std() if np.ptp(stimulus) else abs(stimulus[0])) or 1.0
+@inline
+def _standardised(stimulus: Lanes, bias: Lanes, threshold: Lanes, sigma: Lanes) -> Lanes:
+    return (stimulus + bias - threshold) / sigma
 
 
-def example_sigma(model: Model, trials: pd.DataFrame) -> dict[str, float]:
-    """The paper's simulated noise, 2° at high contrast and else 5°, scaled to other stimuli."""
-    unit = float(f"{stimulus_spread(trials) / 5:.1g}")
-    space = model.space(trials)
-    levels = [name for name in space.names if bare(name) in ("sigma", "w_stimulus")]
-    return {name: unit * (2.0 if "high" in name else 5.0) for name in levels}
+class ThresholdObserver(ChoiceObserver):
+    """The rule of signal detection: a noisy measurement of the stimulus against a threshold."""
+
+    @abstractmethod
+    def find_threshold(self) -> Quantity:
+        """The measurement above which the observer answers 1."""
+
+    @cached_property
+    def threshold(self) -> Quantity:
+        return self.find_threshold()
+
+    def decision_variable(self) -> Quantity:
+        assert self.stimulus is not None
+        given = {"bias": self["bias"], "threshold": self.threshold, "sigma": self["sigma"]}
+        return self.graph.apply(_standardised, stimulus=self.stimulus, **given)
+
+    def hidden_states(self) -> dict[str, Quantity]:
+        return super().hidden_states() | {"threshold": self.threshold}
+
+
+class ChoiceModel(Model):
+    """A model of two choices."""
+
+    two_choices = True
+    columns: tuple[str, ...] = ("stimulus",)
+    history_terms: ClassVar[dict[str, tuple[str, ...]]] = {"bias": HISTORY}
+
+    def scale(self, trials: pd.DataFrame | None) -> StimulusScale:
+        has_stimuli = trials is not None and "stimulus" in trials
+        return StimulusScale.of(numbers(trials, "stimulus") if has_stimuli else None)  # type: ignore[arg-type]
+
+    def usual_noise(self, trials: pd.DataFrame, name: str = "sigma") -> dict[str, float]:
+        """Charlton et al.'s simulated noise, 2° at high contrast and else 5°, for these stimuli."""
+        unit = float(f"{self.scale(trials).sd / 5:.1g}")
+        levels = [each for each in self.space(trials).names if bare(each) == name]
+        return {level: unit * (2.0 if "high" in level else 5.0) for level in levels}
+
+
+def read_out_parameters(by: tuple[str, ...] = ()) -> list[Parameter]:
+    """`by` are the columns that split the lapse."""
+    side = probability("lapse_bias", "share of the lapses that are 1", neutral=0.5, off=True)
+    floor = probability("guess", "lowest rate of 1, such as ½ correct by chance", neutral=0.0)
+    return [
+        lapse(by=by),
+        replace(side, prior=Prior("beta", (2.0, 2.0))),
+        replace(floor, prior=Prior("beta", (1.0, 2.0)), off=True),
+    ]

@@ -1,29 +1,38 @@
-"""The decision rule: from a belief to the threshold on the measurement.
+"""The Bayesian decision rule: from a belief to the threshold on the measurement.
 
-A belief is an array (rows, components, padded sets) of weights that sum to 1 over the
-components, each of which is a known distribution of the stimulus. The threshold is the
-measurement at which the two sides are equally probable.
+The threshold is the measurement at which the two sides are equally probable. A belief weighs
+some *components*, each of which is a known distribution of the stimulus. It is a vector of
+weights that sum to 1, or, with two components, the weight of the second.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
-from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import parameter
-from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, any_lane, broadcast, load, maximum, minimum, store, where
+from dynobs.models.graph import Graph, Quantity
+from dynobs.models.loops import item
+from dynobs.numerics.compiling import implements, inline
+from dynobs.numerics.lanes import Lanes, broadcast, maximum, minimum, value_of
+from dynobs.numerics.roots import Step, find_root, newton_step
 from dynobs.numerics.special import exp, log
 
 _NEVER = 1e-200  # stands for a probability of 0, so that every threshold is finite
 _FAR = 1e300
 _CLOSE = 3e-4  # Halley's method cubes this last change in the log odds
-_MOST_STEPS = 80
 
 
-@dataclass(frozen=True, eq=False)
-class Levels:
+class Sides(NamedTuple):
+    """Levels as kernels take them: the first `n_down` speak for the negative side."""
+
+    levels: np.ndarray
+    weights: np.ndarray  # (levels, components)
+    n_down: int
+    gap: float  # the two sides' mean levels differ by at least this
+
+
+class Levels(NamedTuple):
     """Discrete stimuli. `sides` (components, levels) is P(level, positive) − P(level, negative)."""
 
     levels: np.ndarray
@@ -34,11 +43,11 @@ class Levels:
         """Each component's probability of the positive side."""
         return (1 + self.sides.sum(axis=1)) / 2
 
-    def thresholds(self, belief: np.ndarray, cells: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-        """Thresholds (rows, sets) of an observer who assumes the noise `sigma` (cells, 1, sets)."""
-        return _level_thresholds(belief, self.by_side(), cells, sigma)
+    def threshold(self, graph: Graph, belief: Quantity, sigma: Quantity) -> Quantity:
+        """The threshold of an observer who assumes the noise `sigma`."""
+        return graph.apply(level_threshold, constants=self.by_side(), belief=belief, sigma=sigma)
 
-    def by_side(self) -> "Sides":
+    def by_side(self) -> Sides:
         """A level of 0 stands on each side that it can favour."""
         zero = self.levels == 0
         down = (self.levels < 0) | (zero & (self.sides < 0).any(axis=0))
@@ -51,123 +60,107 @@ class Levels:
         )
 
 
-class Sides(NamedTuple):
-    """Levels as kernels take them: the first `n_down` speak for the negative side."""
-
-    levels: np.ndarray
-    weights: np.ndarray  # (levels, components)
-    n_down: int
-    gap: float  # the two sides' mean levels differ by at least this
-
-
-@dataclass(frozen=True, eq=False)
-class Gaussians:
+class Gaussians(NamedTuple):
     """Two normal categories at ±`mean` with SD `sd`, both given for each row."""
 
     mean: np.ndarray
     sd: np.ndarray
     p_positive: np.ndarray
 
-    def thresholds(self, belief: np.ndarray, cells: np.ndarray, sigma: np.ndarray) -> np.ndarray:
-        """c = −(sd² + σ²)·logit(p)/(2·mean) (Norton et al. 2019)."""
-        return _gaussian_thresholds(belief, self.p_positive, self.mean, self.sd, cells, sigma)
+    def threshold(self, graph: Graph, belief: Quantity, sigma: Quantity) -> Quantity:
+        chance = positive_side(graph, belief, self.p_positive)
+        return graph.apply(_gaussian_threshold, p=chance, sigma=sigma, mean=self.mean, sd=self.sd)
+
+
+def positive_side(graph: Graph, belief: Quantity, p_positive: np.ndarray) -> Quantity:
+    """The believed probability of the positive side."""
+    if not belief.length:
+        return belief
+    return graph.apply(_expected, constants=p_positive.reshape(1, -1).copy(), belief=belief)
 
 
 @inline
-def mix_levels(belief: np.ndarray, first: int, sides: Sides, prior: np.ndarray) -> None:
-    """Fill `prior` (levels, WIDTH) from the sets of `belief` (components, sets) from `first` on."""
-    for k in range(len(prior)):
-        mass = broadcast(0.0)
-        for component in range(len(belief)):
-            mass += sides.weights[k, component] * load(belief, component * belief.shape[1] + first)
-        store(prior, k * WIDTH, maximum(mass, _NEVER))
+def _expected(belief: Any, chances: np.ndarray) -> Lanes:
+    return _mixture(belief, chances, 0)
+
+
+@inline
+def log_odds_of(p: Lanes) -> Lanes:
+    return log(maximum(p, _NEVER) / maximum(1.0 - p, _NEVER))
+
+
+@inline
+def _gaussian_threshold(p: Lanes, sigma: Lanes, mean: Lanes, sd: Lanes) -> Lanes:
+    """c = −(sd² + σ²)·logit(p)/(2·mean) (Norton et al. 2019)."""
+    return -(sd * sd + sigma * sigma) * log_odds_of(p) / (2.0 * mean)
+
+
+def _mixture(belief: Any, table: np.ndarray, row: int) -> Lanes:
+    """A row of `table` (rows, components), weighted by the belief."""
+
+
+@overload(_mixture, jit_options={"forceinline": True, "_nrt": False}, strict=False)
+def _mixture_by_type(belief: Any, table: Any, row: Any) -> Any:
+    def of_many(belief: Any, table: np.ndarray, row: int) -> Lanes:
+        found = table[row, 0] * item(belief, 0)
+        for component in range(1, table.shape[1]):
+            found += table[row, component] * item(belief, component)
+        return found
+
+    def of_two(belief: Any, table: np.ndarray, row: int) -> Lanes:
+        return table[row, 0] * (1.0 - belief) + table[row, 1] * belief
+
+    return of_many if isinstance(belief, types.BaseTuple) else of_two
 
 
 @inline
 def _one_side(
-    y: Lanes, precision: Lanes, levels: np.ndarray, prior: np.ndarray, start: int, stop: int
+    y: Lanes, precision: Lanes, belief: Any, sides: Sides, start: int, stop: int
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """A side's posterior mass, as mass·exp(top·precision), and the mean and variance within it."""
-    top = broadcast(-_FAR)
+    top, levels = broadcast(-_FAR), sides.levels
     for k in range(start, stop):
         top = maximum(top, y * levels[k] - 0.5 * levels[k] * levels[k])
-    mass = first = second = broadcast(0.0)
+    mass, first, second = broadcast(0.0), broadcast(0.0), broadcast(0.0)
     for k in range(start, stop):
-        level = levels[k]
-        part = load(prior, k * WIDTH) * exp((y * level - 0.5 * level * level - top) * precision)
-        mass, first, second = mass + part, first + part * level, second + part * (level * level)
-    per_mass = 1.0 / mass
+        level, prior = levels[k], maximum(_mixture(belief, sides.weights, k), _NEVER)
+        part = prior * exp((y * level - 0.5 * level * level - top) * precision)
+        mass += part
+        first, second = first + value_of(part) * level, second + value_of(part) * (level * level)
+    per_mass = 1.0 / value_of(mass)
     mean = first * per_mass
     return mass, top, mean, second * per_mass - mean * mean
 
 
 @inline
-def log_odds(
-    y: Lanes, precision: Lanes, sides: Sides, prior: np.ndarray
-) -> tuple[Lanes, Lanes, Lanes]:
+def log_odds(y: Lanes, precision: Lanes, belief: Any, sides: Sides) -> tuple[Lanes, Lanes, Lanes]:
     """The log odds of the positive side after measuring y, and two derivatives by y·precision."""
-    down = _one_side(y, precision, sides.levels, prior, 0, sides.n_down)
-    up = _one_side(y, precision, sides.levels, prior, sides.n_down, len(prior))
+    down = _one_side(y, precision, belief, sides, 0, sides.n_down)
+    up = _one_side(y, precision, belief, sides, sides.n_down, len(sides.levels))
     odds = log(up[0] / down[0]) + (up[1] - down[1]) * precision
     return odds, maximum(up[2] - down[2], sides.gap), up[3] - down[3]
 
 
+class _EvenOdds(NamedTuple):
+    belief: Any
+    sides: Sides
+    precision: Lanes
+    variance: Lanes
+
+
+@implements(newton_step, _EvenOdds)
+def _halley_step(problem: Any, y: Lanes, count: int) -> Step:
+    levels, variance = problem.sides.levels, value_of(problem.variance)
+    odds, slope, bend = log_odds(y, problem.precision, problem.belief, problem.sides)
+    square = slope * slope
+    divisor = minimum(2.0 * square, maximum(0.5 * square, square - 0.5 * value_of(odds) * bend))
+    step = odds * (variance * slope / divisor)
+    return Step(odds, step, abs(step) > variance * (_CLOSE / (levels[-1] - levels[0])), None)
+
+
 @inline
-def find_threshold(guess: Lanes, variance: Lanes, sides: Sides, prior: np.ndarray) -> Lanes:
-    """The root of `log_odds`, which rises: Halley's method, within a bracket."""
-    lower, upper, precision = broadcast(-_FAR), broadcast(_FAR), 1.0 / variance
-    tolerance = variance * (_CLOSE / (sides.levels[-1] - sides.levels[0]))
-    for _ in range(_MOST_STEPS):
-        odds, slope, bend = log_odds(guess, precision, sides, prior)
-        lower, upper = where(odds < 0.0, guess, lower), where(odds < 0.0, upper, guess)
-        square = slope * slope
-        divisor = minimum(2.0 * square, maximum(0.5 * square, square - 0.5 * odds * bend))
-        step = variance * odds * slope / divisor
-        far = abs(step) > tolerance
-        guess = guess - step
-        if not any_lane(far):
-            break
-        guess = where(far & ((guess <= lower) | (guess >= upper)), 0.5 * (lower + upper), guess)
-    return guess
-
-
-@kernel
-def _level_thresholds(
-    belief: np.ndarray, sides: Sides, cells: np.ndarray, sigma: np.ndarray
-) -> np.ndarray:
-    n_sets = belief.shape[2]
-    result, prior = np.empty((len(belief), n_sets)), np.empty((len(sides.levels), WIDTH))
-    for first in range(0, n_sets, WIDTH):
-        # The threshold is nearly σ² times a number that changes slowly, which makes a good guess.
-        scaled = broadcast(0.0)
-        for row in range(len(belief)):
-            noise = parameter(sigma, cells[row], 0, first)
-            mix_levels(belief[row], first, sides, prior)
-            threshold = find_threshold(scaled * noise * noise, noise * noise, sides, prior)
-            store(result, row * n_sets + first, threshold)
-            scaled = threshold / (noise * noise)
-    return result
-
-
-@kernel
-def _gaussian_thresholds(
-    belief: np.ndarray,
-    p_positive: np.ndarray,
-    mean: np.ndarray,
-    sd: np.ndarray,
-    cells: np.ndarray,
-    sigma: np.ndarray,
-) -> np.ndarray:
-    n_sets = belief.shape[2]
-    result = np.empty((len(belief), n_sets))
-    for row in range(len(belief)):
-        for first in range(0, n_sets, WIDTH):
-            up = down = broadcast(_NEVER)
-            for component in range(len(p_positive)):
-                weight = parameter(belief, row, component, first)
-                up += p_positive[component] * weight
-                down += (1.0 - p_positive[component]) * weight
-            noise = parameter(sigma, cells[row], 0, first)
-            gain = (sd[row] * sd[row] + noise * noise) * (0.5 / mean[row])
-            store(result, row * n_sets + first, gain * log(down / up))
-    return result
+def level_threshold(belief: Any, sigma: Lanes, sides: Sides) -> Lanes:
+    """The root of `log_odds`, which rises."""
+    problem = _EvenOdds(belief, sides, 1.0 / (sigma * sigma), sigma * sigma)
+    y, step = find_root(problem, broadcast(0.0), broadcast(-_FAR), broadcast(_FAR))
+    return y - step.size

@@ -1,80 +1,248 @@
-"""The dynamic GLM and its static version.
+"""Logistic regressions with a lapse: on any formula, and Charlton et al.'s two.
 
-logit P(1) = intercept + w_stimulus·stimulus + w_context·C + w_dynamic·C·(1 − exp(−γ·lag))
-             + w_previous_response·(±1) + w_previous_stimulus·previous stimulus
+The dynamic GLM, with C the context and a lag of S − 1 (or log S for the power law), has
 
-C is the context, and the lag is S − 1, or log S for the power law.
+    log odds = intercept + w_stimulus·stimulus + w_context·C + w_dynamic·C·(1 − exp(−γ·lag))
+               + w_previous_response·(±1) + w_previous_stimulus·previous stimulus.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from dynobs.errors import unknown
-from dynobs.models.base import Model
-from dynobs.models.discrimination.choices import example_sigma, stimulus_spread
-from dynobs.models.discrimination.glm_kernels import rise
-from dynobs.models.discrimination.glm_observer import GlmObserver
-from dynobs.parameters import Parameter, Theta, location, scale
-from dynobs.trials.contexts import context_ages, signed_contexts
+from dynobs.checks import choice, flag, real_number
+from dynobs.models.discrimination.choice_checks import refuse_two_valued_context
+from dynobs.models.discrimination.choices import (
+    HISTORY,
+    SIGMOIDS,
+    ChoiceModel,
+    ChoiceObserver,
+    read_out_parameters,
+)
+from dynobs.models.discrimination.scales import symmetric_centre
+from dynobs.models.graph import Quantity
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes
+from dynobs.numerics.special import exp
+from dynobs.parameters import Parameter, location, scale
+from dynobs.parameters.formulas import Formula, as_intercept, scaled_to
+from dynobs.trials import numbers
+from dynobs.trials.contexts import signed_contexts
 
-_SHAPES = ("exponential", "power")
 _LOGITS_PER_SD = 1.7  # a logistic curve of slope 1.7/σ is close to a normal one of SD σ
+_STEEP, _MILD = 5.0, 2.0  # prior SDs of a weight, in logits for each SD of its regressor
+
+Terms = list[tuple[Quantity, np.ndarray | float]]
 
 
-class StaticGlm(Model):
-    """Logistic regression on the stimulus, the context and the previous trial."""
+class RegressionObserver(ChoiceObserver):
+    """The rule is a linear score, which is the log odds of a 1."""
+
+    model: "Glm"
+    sigmoid = SIGMOIDS["logistic"]
+    can_fall = True
+
+    @cached_property
+    def stimulus(self) -> np.ndarray | None:
+        is_a_term = "stimulus" in self.model.formula.terms
+        return self.rows.numbers("stimulus") if is_a_term else None
+
+    def regression(self) -> Terms:
+        return [*self.terms(self.model.formula, "w_")]
+
+    def decision_variable(self) -> Quantity:
+        return self.graph.weighted_sum([(self["intercept"], 1.0), *self.regression()])
+
+    def hidden_states(self) -> dict[str, Quantity]:
+        return super().hidden_states() | {"log_odds": self.z}
+
+
+class Glm(ChoiceModel):
+    """A weight `w_TERM` for each term of `formula`."""
+
+    name = "glm"
+    description = "Logistic regression on any formula, with a lapse"
+    observer: ClassVar[type[RegressionObserver]] = RegressionObserver
+    columns: tuple[str, ...] = ()
+    resample = "model"
+    history_terms: ClassVar[dict[str, tuple[str, ...]]] = {}
+
+    def configure(self, formula: str = "stimulus") -> None:
+        is_text = isinstance(formula, str)
+        self.formula = Formula.of(
+            re.sub(r"^\s*(response)?\s*~\s*", "", formula) if is_text else formula
+        )
+
+    def all_formulas(self) -> list[Formula]:
+        return [self.formula, *super().all_formulas()]
+
+    def parameters(self, trials: pd.DataFrame | None) -> list[Parameter]:
+        found, weights = {}, []
+        if trials is not None:
+            rows = self.rows(trials).with_stand_in_responses()
+            found = self.formula.regressors(rows, dict(self.codings))
+        for term in self.formula.terms:
+            # A stimulus can have a steep effect. History and factors have mild ones.
+            is_graded = term in found and not found[term].levels and not term.startswith("lag(")
+            record = _weight(f"w_{term}", f"weight of {term}", _STEEP if is_graded else _MILD)
+            weights.append(scaled_to(record, found.get(term)))
+        furthest = {
+            k: own._replace(distance=own.distance * _STEEP / _MILD) for k, own in found.items()
+        }
+        return [as_intercept(_INTERCEPT, self.formula, furthest), *weights, *read_out_parameters()]
+
+    def usual_values(self, trials: pd.DataFrame) -> dict[str, float]:
+        records = (each for each in self.parameters(trials) if each.name.startswith("w_"))
+        return {each.name: float(f"{0.2 * each.link_prior[1]:.2g}") for each in records}
+
+    def extensions(self, trials: pd.DataFrame) -> dict[str, Any]:
+        rows, found = self.rows(trials), super().extensions(trials)
+        for term in HISTORY if type(self).configure is Glm.configure else ():
+            if term not in self.formula.terms and all(
+                map(rows.has, Formula.of(term).variables(True))
+            ):
+                formula = f"{self.formula.text} + {term}"
+                found[f"--formula 'response ~ {formula}'"] = self.with_options(formula=formula)
+        return found
+
+
+def _weight(name: str, meaning: str, spread: float = _MILD, **more: Any) -> Parameter:
+    return location(name, meaning, more.pop("unit", "logits"), spread, **{"neutral": 0.0} | more)
+
+
+_INTERCEPT = _weight("intercept", "constant preference for the positive side")
+
+
+@inline
+def _dynamic_weight(lag: Lanes, w_dynamic: Lanes, gamma: Lanes) -> Lanes:
+    return w_dynamic * rise(gamma, lag)
+
+
+@inline
+def rise(gamma: Lanes, lag: Lanes) -> Lanes:
+    """The bias function, 1 − exp(−γ·lag)."""
+    return 1.0 - exp(-gamma * lag)
+
+
+class ContextRegressionObserver(RegressionObserver):
+    model: "StaticGlm"
+
+    @cached_property
+    def stimulus(self) -> np.ndarray:
+        return numbers(self.rows.table, "stimulus") - (self.model.centre or 0.0)
+
+    @cached_property
+    def context_terms(self) -> Terms:
+        context = signed_contexts(self.rows.table)
+        if not isinstance(self.model, DynamicGlm):
+            return [(self["w_context"], context)]
+        lag = self.model.lags(self.rows.numbers("trials_since_switch")) * (context != 0)
+        given = {name: self[name] for name in ("w_dynamic", "gamma")}
+        return [
+            (self["w_context"], context),
+            (self.graph.apply(_dynamic_weight, lag=lag, **given), context),
+        ]
+
+    def regression(self) -> Terms:
+        previous = np.nan_to_num(2 * self.rows.numbers("previous_response") - 1)
+        return [
+            (self["w_stimulus"], self.stimulus),
+            *self.context_terms,
+            (self["w_previous_response"], previous),
+            (self["w_previous_stimulus"], self.rows.lag(self.stimulus, fill=0.0)),
+        ]
+
+    def hidden_states(self) -> dict[str, Quantity]:
+        return {
+            "context_term": self.graph.weighted_sum(self.context_terms)
+        } | super().hidden_states()
+
+    def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        ages = self.rows.numbers("trials_since_switch")
+        return {"trials_since_switch": ages} | super().beliefs(values)
+
+
+class StaticGlm(Glm):
+    """The stimulus counts from `centre`, at which the curves of all contrasts cross."""
 
     name = "static-glm"
     description = "Logistic regression with history terms and a constant effect of context"
+    observer = ContextRegressionObserver
     columns = ("stimulus", "context")
     optional_columns = ("contrast",)
-    resample = "model"
+    history_terms: ClassVar[dict[str, tuple[str, ...]]] = {"intercept": ("lag(category)",)}
 
-    def declare(self, trials: pd.DataFrame | None) -> list[Parameter]:
-        per_unit, unit = 1 / stimulus_spread(trials), "logits per stimulus unit"
+    def configure(self, centre: float | None = None, neutral_context: bool = False) -> None:  # type: ignore[override]
+        self.centre = None if centre is None else real_number("centre", centre, -1e100, 1e100)
+        self.neutral_context = flag("neutral_context", neutral_context)
+
+    def all_formulas(self) -> list[Formula]:
+        return list(self.formulas.values())
+
+    def past_columns(self) -> set[str]:
+        return {"response", "stimulus"}
+
+    def options_from(self, trials: pd.DataFrame) -> dict[str, Any]:
+        if self.centre is not None:
+            return {}
+        stimulus = numbers(trials, "stimulus")
+        low, middle, high = np.quantile(stimulus, [0.35, 0.5, 0.65])
+        centre = symmetric_centre(stimulus) if np.ptp(stimulus) else 0.0
+        return {
+            "centre": centre if centre is not None else 0.0 if low <= 0 <= high else float(middle)
+        }
+
+    def parameters(self, trials: pd.DataFrame | None) -> list[Parameter]:
+        own, unit = self.scale(trials), "logits per stimulus unit"
+        steep, mild = _STEEP / own.bulk, _MILD / own.sd
         return [
-            _weight("intercept", "constant preference for the positive side"),
-            location("w_stimulus", "weight of the stimulus", unit, 5 * per_unit, by=("contrast",)),
+            _INTERCEPT,
+            location("w_stimulus", "weight of the stimulus", unit, steep, by=("contrast",)),
             _weight("w_context", "weight of the context on its first trial"),
             _weight("w_previous_response", "weight of the previous response, as ±1"),
-            _weight("w_previous_stimulus", "weight of the previous stimulus", unit, per_unit),
+            _weight("w_previous_stimulus", "weight of the previous stimulus", mild, unit=unit),
+            *self.dynamic_parameters(trials),
+            *read_out_parameters(),
         ]
+
+    def dynamic_parameters(self, trials: pd.DataFrame | None) -> list[Parameter]:
+        return []
 
     def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         return {"w_context": signed_contexts(trials) != 0}
 
-    def example(self, trials: pd.DataFrame) -> dict[str, float]:
+    def usual_values(self, trials: pd.DataFrame) -> dict[str, float]:
         """The paper's pattern: a bias towards the context and towards the previous response."""
-        slopes = {
-            name: round(_LOGITS_PER_SD / sd, 12) for name, sd in example_sigma(self, trials).items()
-        }
-        history = {"w_previous_response": 0.3, "w_previous_stimulus": 0.0}
-        return slopes | history | {"intercept": 0.0, "w_context": 0.3}
+        noise = self.usual_noise(trials, "w_stimulus")
+        slopes = {name: round(_LOGITS_PER_SD / sd, 12) for name, sd in noise.items()}
+        return slopes | {"w_previous_response": 0.3, "w_context": 0.3}
 
-    def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> GlmObserver:
-        return GlmObserver(trials, cells, lags=None)
+    def check_fittable(self, trials: pd.DataFrame) -> None:
+        super().check_fittable(trials)
+        if not self.neutral_context:
+            refuse_two_valued_context(trials)
 
-    def aligned_bias(self, theta: Theta, cell: int, ages: np.ndarray) -> np.ndarray:
-        """The context's shift of the curve (S, sets), in stimulus units, with no history."""
-        return np.tile(theta["w_context"][cell] / theta["w_stimulus"][cell], (len(ages), 1))
+    def context_weights(self, given: Mapping[str, np.ndarray], ages: np.ndarray) -> np.ndarray:
+        """The weight of context (S, sets), for parameters that each have a value a set."""
+        return np.tile(given["w_context"], (len(ages), 1))
 
 
 class DynamicGlm(StaticGlm):
-    """The static GLM, and a weight of context that grows or fades with the trials since a switch.
-
-    `shape` is "exponential", 1 − exp(−γ(S − 1)), or "power", 1 − S^−γ.
-    """
+    """`shape` is "exponential", 1 − exp(−γ(S − 1)), or "power", 1 − S^−γ."""
 
     name = "dynamic-glm"
     description = "Logistic regression whose effect of context changes with trials since a switch"
 
-    def configure(self, shape: str = "exponential") -> None:
-        if shape not in _SHAPES:
-            raise unknown("shape", shape, _SHAPES)
-        self.shape = shape
+    def configure(  # type: ignore[override]
+        self, shape: str = "exponential", centre: float | None = None, neutral_context: bool = False
+    ) -> None:
+        super().configure(centre, neutral_context)
+        self.shape = choice("shape", shape, ("exponential", "power"))
 
     def default_label(self) -> str:
         return self.name if self.shape == "exponential" else f"{self.name}-{self.shape}"
@@ -83,32 +251,26 @@ class DynamicGlm(StaticGlm):
         """What γ multiplies at these trials since a switch."""
         return ages - 1.0 if self.shape == "exponential" else np.log(ages)
 
-    def declare(self, trials: pd.DataFrame | None) -> list[Parameter]:
-        longest = 2 if trials is None else max(2, context_ages(trials).max())
+    def _ages(self, trials: pd.DataFrame) -> np.ndarray:
+        return self.rows(trials).numbers("trials_since_switch")
+
+    def dynamic_parameters(self, trials: pd.DataFrame | None) -> list[Parameter]:
+        longest = 2 if trials is None else max(2, self._ages(trials).max())
         first, last = self.lags(np.array([2, longest]))
         # Beyond these limits the curve is a line, with w_dynamic running off, or a step.
         limits = (float(0.5 / last), float(10 / first))
         gamma = scale("gamma", "rate at which the weight of context changes", "", 0.5, 1.5)
-        return [
-            *super().declare(trials),
-            _weight("w_dynamic", "change in the weight of context over a long run"),
-            replace(gamma, limits=limits),
-        ]
+        change = _weight("w_dynamic", "change in the weight of context over a long run")
+        return [change, replace(gamma, limits=limits)]
 
     def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
-        later = (signed_contexts(trials) != 0) & (context_ages(trials) > 1)
-        return {**super().active_rows(trials), "w_dynamic": later, "gamma": later}
+        skewed = signed_contexts(trials) != 0
+        later = skewed & (self._ages(trials) > 1)
+        return {"w_context": skewed, "w_dynamic": later, "gamma": later}
 
-    def example(self, trials: pd.DataFrame) -> dict[str, float]:
-        return super().example(trials) | {"w_context": 0.15, "w_dynamic": 0.5, "gamma": 0.5}
+    def usual_values(self, trials: pd.DataFrame) -> dict[str, float]:
+        return super().usual_values(trials) | {"w_context": 0.15, "w_dynamic": 0.5, "gamma": 0.5}
 
-    def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> GlmObserver:
-        return GlmObserver(trials, cells, self.lags(context_ages(trials)))
-
-    def aligned_bias(self, theta: Theta, cell: int, ages: np.ndarray) -> np.ndarray:
-        change = theta["w_dynamic"][cell] * rise(theta["gamma"][cell], self.lags(ages)[:, None])
-        return super().aligned_bias(theta, cell, ages) + change / theta["w_stimulus"][cell]
-
-
-def _weight(name: str, meaning: str, unit: str = "logits", spread: float = 2.0) -> Parameter:
-    return location(name, meaning, unit, spread, neutral=0.0)
+    def context_weights(self, given: Mapping[str, np.ndarray], ages: np.ndarray) -> np.ndarray:
+        shape = -np.expm1(-given["gamma"] * self.lags(ages)[:, None])
+        return given["w_context"] + given["w_dynamic"] * shape

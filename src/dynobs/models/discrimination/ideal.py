@@ -1,32 +1,113 @@
-"""The dynamic Bayesian ideal observer of Charlton et al. 2023, with its exact likelihood."""
+"""Observers who track a switching context (Charlton et al. 2023), with exact likelihoods."""
 
-import copy
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dynobs.checks import flag, whole_number
-from dynobs.errors import InputError, unknown
-from dynobs.models.base import Model
-from dynobs.models.discrimination import context_names, stimuli
-from dynobs.models.discrimination.believing import BelievingObserver
-from dynobs.models.discrimination.choices import example_sigma
-from dynobs.models.discrimination.context_filter import directions
-from dynobs.models.discrimination.context_learner import ContextLearner, filter_records, no_news
+from dynobs.checks import choice, flag, whole_number
+from dynobs.errors import InputError
+from dynobs.models.discrimination import context_filter, ideal_knowledge, stimuli
+from dynobs.models.discrimination.choices import ChoiceModel, ThresholdObserver, read_out_parameters
+from dynobs.models.discrimination.decision import Gaussians, Levels, positive_side
 from dynobs.models.discrimination.ideal_knowledge import Knowledge
-from dynobs.models.discrimination.response import bias_record, sigma_record
-from dynobs.models.discrimination.variants import VARIANTS, Variant, pooled_sigma
-from dynobs.parameters import Parameter, Theta, lapse
-from dynobs.trials import binary, require, session_starts
+from dynobs.models.discrimination.priors import LEARNING_RATE, PriorModel, PriorObserver
+from dynobs.models.graph import Quantity
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes, sqrt
+from dynobs.parameters import Parameter, probability, scale
+from dynobs.trials import require
 
 _SOURCES = {"cue": ("cue",), "feedback": ("category",), "both": ("cue", "category")}
+_FILTER_PARAMETERS = [
+    probability("hazard", "assumed probability of a switch of context on a trial"),
+    scale(
+        "cue_concentration",
+        "assumed reliability of the cue, as a von Mises concentration",
+        "",
+        1.0,
+        1.5,
+    ),
+]
 
 
-class IdealObserver(Model):
+class Variant(NamedTuple):
+    """How much the ideal observer knows: the four models of the paper's Figure 2C."""
+
+    knows_cue: bool  # if not, the belief stays flat
+    knows_contrast: bool  # if not, it assumes one level of noise throughout
+    knows_hazard: bool  # if not, each trial starts with a flat belief
+
+
+VARIANTS = {
+    1: Variant(False, False, False),
+    2: Variant(True, False, False),
+    3: Variant(True, True, False),
+    4: Variant(True, True, True),
+}
+
+
+@inline
+def _square(x: Lanes) -> Lanes:
+    return x * x
+
+
+@inline
+def _root(x: Lanes) -> Lanes:
+    return sqrt(x)
+
+
+class ContextObserver(ThresholdObserver):
+    model: "IdealObserver"
+    cue_errors: np.ndarray | float = 0.0  # by which a simulation turns each cue
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        return self.model.named(self.rows.table).completed(self.rows.table)
+
+    @cached_property
+    def rule(self) -> Levels | Gaussians:
+        return self.knowledge.decision(self.rows.table, self.model.zero_follows_context)
+
+    @cached_property
+    def belief(self) -> Quantity:
+        table, knows = self.rows.table, VARIANTS[self.model.variant]
+        news = _SOURCES[self.model.source(table)] if knows.knows_cue else ()
+        cues = (
+            ideal_knowledge.cue_angles(table, self.knowledge.contexts or [])
+            if "cue" in news
+            else np.nan
+        )
+        category = self.rows.numbers("category") if "category" in news else np.nan
+        given = cues + self.cue_errors, category, self.rule.p_positive, knows.knows_hazard
+        return context_filter.follow_contexts(self, *given)
+
+    def find_threshold(self) -> Quantity:
+        sigma = self["sigma"]
+        if not VARIANTS[self.model.variant].knows_contrast:
+            sigma = self.graph.apply(_root, x=self.graph.mean(self.graph.apply(_square, x=sigma)))
+        return self.rule.threshold(self.graph, self.belief, sigma)
+
+    def hidden_states(self) -> dict[str, Quantity]:
+        entries, stages, _ = self.belief
+        names = enumerate(self.knowledge.contexts or [])
+        contexts = {f"p_context[{name}]": Quantity(entries + k, stages) for k, name in names}
+        side = positive_side(self.graph, self.belief, self.rule.p_positive)
+        return contexts | {"p_positive": side} | super().hidden_states()
+
+    def respond(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.model.cue_noise is None:
+            return super().respond(values, rng)
+        noisy = self.with_responses(self.rows.response)
+        noisy.cue_errors = rng.vonmises(0.0, self.model.cue_noise, len(self.rows))
+        return super(ContextObserver, noisy).respond(values, rng)
+
+
+class IdealObserver(ChoiceModel):
     """Tracks the context, mixes the contexts' stimulus distributions, and picks the likelier side.
 
     `learn_from` is "cue", "feedback" or "both"; the default is the cue if the table has one.
@@ -37,7 +118,8 @@ class IdealObserver(Model):
 
     name = "ideal-observer"
     description = "Bayesian observer who tracks a switching context by its cue or by feedback"
-    columns = ("stimulus",)
+    observer = ContextObserver
+    uses_history = True
     optional_columns = (
         *("cue", "category", "context", "contrast"),
         *("p_positive", "category_mean", "category_sd"),
@@ -54,14 +136,13 @@ class IdealObserver(Model):
         zero_follows_context: bool = False,
         cue_noise: float | None = None,
     ) -> None:
-        if learn_from not in [None, *_SOURCES]:
-            raise unknown("value of learn_from", learn_from, _SOURCES)
-        if not (
-            cue_noise is None or (type(cue_noise) in (int, float) and 0 <= cue_noise < math.inf)
-        ):
+        is_number = type(cue_noise) in (int, float)
+        if not (cue_noise is None or (is_number and 0 <= cue_noise < math.inf)):
             raise InputError(f"cue_noise must be a concentration, 0 or more, not {cue_noise!r}.")
-        self.learn_from, self.cue_noise = learn_from, cue_noise
-        self.variant = whole_number("variant", variant, 1, 4)
+        self.learn_from = (
+            None if learn_from is None else choice("learn_from", learn_from, [*_SOURCES])
+        )
+        self.variant, self.cue_noise = whole_number("variant", variant, 1, 4), cue_noise
         self.zero_follows_context = flag("zero_follows_context", zero_follows_context)
         self.knowledge = Knowledge.checked(
             contexts, levels, stimulus_probabilities, category_probabilities
@@ -71,53 +152,43 @@ class IdealObserver(Model):
         return self.name if self.variant == 4 else f"{self.name}-{self.variant}"
 
     def options_from(self, trials: pd.DataFrame) -> dict[str, Any]:
-        known = self._named(trials)
+        known, given = self.named(trials), self.options
         if stimuli.levels_are_common(trials) or stimuli.discrete_levels(trials) is None:
             known = known.completed(trials)
-        found = asdict(known) | {"learn_from": self._source(trials)}
-        given = self.options
+        found = asdict(known) | {"learn_from": self.source(trials)}
         return {
             k: value for k, value in found.items() if value is not None and given.get(k) is None
         }
 
-    def declare(self, trials: pd.DataFrame | None) -> list[Parameter]:
-        sigma = sigma_record(trials, by=("contrast",))
-        return [sigma, *filter_records(), bias_record(trials), lapse()]
+    def parameters(self, trials: pd.DataFrame | None) -> list[Parameter]:
+        own = self.scale(trials)
+        return [
+            own.sigma(by=("contrast",)),
+            *_FILTER_PARAMETERS,
+            own.bias(),
+            *read_out_parameters(),
+        ]
 
     def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         variant = VARIANTS[self.variant]
-        cued = variant.knows_cue and self._source(trials) != "feedback"
+        cued = variant.knows_cue and self.source(trials) != "feedback"
         return {
             "hazard": variant.knows_hazard,
             "cue_concentration": trials["cue"].notna().to_numpy() if cued else False,
         }
 
-    def example(self, trials: pd.DataFrame) -> dict[str, float]:
+    def usual_values(self, trials: pd.DataFrame) -> dict[str, float]:
         """Assumptions from the paper's Figure 3C."""
-        assumed = {"hazard": 0.1, "cue_concentration": 0.4}
-        return example_sigma(self, trials) | assumed | {"bias": 0.0, "lapse": 0.0}
+        return self.usual_noise(trials) | {"hazard": 0.1, "cue_concentration": 0.4}
 
-    def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> "ContextObserver":
-        known, variant = self._named(trials).completed(trials), VARIANTS[self.variant]
-        names, decision = known.contexts or [], known.decision(trials, self.zero_follows_context)
-        news = _SOURCES[self._source(trials)] if variant.knows_cue else ()
-        learner = ContextLearner(
-            session_starts(trials) | (not variant.knows_hazard),
-            cells,
-            directions(
-                context_names.cue_angles(trials, names) if "cue" in news else no_news(trials)
-            ),
-            binary(trials, "category") if "category" in news else no_news(trials),
-            decision.p_positive,
-        )
-        observer = ContextObserver(trials, cells, learner, decision, names)
-        observer.variant, observer.cue_noise = variant, self.cue_noise
-        return observer
+    def check_fittable(self, trials: pd.DataFrame) -> None:
+        stimuli.refuse_another_origin(trials)
+        super().check_fittable(trials)
 
-    def _named(self, trials: pd.DataFrame) -> Knowledge:
-        return self.knowledge.named(trials, cued=self._source(trials) != "feedback")
+    def named(self, trials: pd.DataFrame) -> Knowledge:
+        return self.knowledge.named(trials, cued=self.source(trials) != "feedback")
 
-    def _source(self, trials: pd.DataFrame) -> str:
+    def source(self, trials: pd.DataFrame) -> str:
         if self.learn_from is None and not {"cue", "category"} & set(trials.columns):
             require(trials, ["cue"], f"Without feedback in a column 'category', {self.name}")
         source = self.learn_from or ("cue" if "cue" in trials else "feedback")
@@ -125,22 +196,46 @@ class IdealObserver(Model):
         return source
 
 
-class ContextObserver(BelievingObserver):
-    """The ideal observer on one subject's rows."""
+class _DistributionObserver(PriorObserver):
+    model: "DistributionLearner"
 
-    believe: ContextLearner
-    variant: Variant
-    cue_noise: float | None
+    @cached_property
+    def prior(self) -> Quantity:
+        table = self.rows.table
+        names = self.model.contexts or ideal_knowledge.names_in(table, "cue")
+        cues, unknown = ideal_knowledge.cue_angles(table, names), np.full(len(names), 0.5)
+        belief = context_filter.follow_contexts(self, cues, np.nan, unknown, True)
+        given = {"belief": belief, "category": stimuli.feedback(table)}
+        return self.learn(context_filter.ODDS_LEARNER, len(names), **given)["p_positive"]
 
-    def assumed_sigma(self, theta: Theta) -> np.ndarray:
-        if self.variant.knows_contrast:
-            return theta["sigma"]
-        return pooled_sigma(theta["sigma"], np.bincount(self.cells))
 
-    def simulate(self, theta: Theta, rng: np.random.Generator) -> np.ndarray:
-        if self.cue_noise is None:
-            return super().simulate(theta, rng)
-        noisy = copy.copy(self)
-        turn = rng.vonmises(0.0, self.cue_noise, len(self.cells))
-        noisy.believe, noisy.cue_noise = self.believe.with_cues_turned(turn), None
-        return noisy.simulate(theta, rng)
+class DistributionLearner(PriorModel):
+    """Follows the context by its cue, as the ideal observer does, but knows no distributions.
+
+    It keeps a running average of the feedback for each context, and shares each trial's feedback
+    among the contexts by its belief in them. Frequent switches therefore blur its priors.
+    """
+
+    name = "distribution-learner"
+    description = "Follows the cued context, and learns each context's odds from recent feedback"
+    observer = _DistributionObserver
+    columns = ("stimulus", "cue")
+    uses_history = True
+
+    def configure(  # type: ignore[override]
+        self, levels: Any = None, stimulus_probabilities: Any = None, contexts: Any = None
+    ) -> None:
+        super().configure(levels, stimulus_probabilities)
+        self.contexts = ideal_knowledge.checked_names(contexts)
+
+    def options_from(self, trials: pd.DataFrame) -> dict[str, Any]:
+        names = {} if self.contexts else {"contexts": ideal_knowledge.names_in(trials, "cue")}
+        return super().options_from(trials) | names
+
+    def parameters(self, trials: pd.DataFrame | None) -> list[Parameter]:
+        sigma, _, _, *rest = super().parameters(trials)
+        return [sigma, *_FILTER_PARAMETERS, LEARNING_RATE, *rest]
+
+    def usual_values(self, trials: pd.DataFrame) -> dict[str, float]:
+        learning = {"hazard": 0.2, "cue_concentration": 1.5, "learning_rate": 0.1}
+        return self.usual_noise(trials) | learning

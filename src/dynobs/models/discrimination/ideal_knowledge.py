@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError
-from dynobs.models.discrimination import context_names, stimuli
+from dynobs.models.discrimination import stimuli
+from dynobs.models.discrimination.context_filter import context_angles
 from dynobs.models.discrimination.decision import Gaussians, Levels
-from dynobs.trials import numbers, refuse
+from dynobs.trials import labels, numbers, refuse, text
 
+MOST_CONTEXTS = 100
 _UNINFORMED = np.linspace(0.1, 0.9, 5)  # the contexts' odds, if the table names no contexts
 
 
@@ -31,7 +33,7 @@ class Knowledge:
             raise InputError(
                 "category_probabilities must lie from 0 to 1, and replace stimulus_probabilities."
             )
-        known = cls(context_names.checked_names(contexts), levels, table, odds)
+        known = cls(checked_names(contexts), levels, table, odds)
         if known._count == 1 or (known.contexts and known._count not in (None, len(contexts))):
             raise InputError("Give probabilities for each context, of which there are two or more.")
         return known
@@ -45,13 +47,13 @@ class Knowledge:
         """With the contexts' names, which matter only to cues and to estimates from the table."""
         if self.contexts:
             return self
-        column = context_names.context_column(trials)
+        column = context_column(trials)
         if self._count is None and column is None:
             return replace(self, category_probabilities=_UNINFORMED).named(trials, cued)
         if self._count is None:
-            return replace(self, contexts=context_names.names_in(trials, str(column)))
+            return replace(self, contexts=names_in(trials, str(column)))
         if cued:
-            return replace(self, contexts=context_names.names_in(trials, "cue", self._count))
+            return replace(self, contexts=names_in(trials, "cue", self._count))
         return replace(self, contexts=[str(index + 1) for index in range(self._count)])
 
     def completed(self, trials: pd.DataFrame) -> "Knowledge":
@@ -76,8 +78,8 @@ class Knowledge:
         return stimuli.known_levels(self.levels, self.stimulus_probabilities, zero_follows_context)
 
     def _groups(self, trials: pd.DataFrame) -> np.ndarray:
-        names, column = self.contexts or [], context_names.context_column(trials)
-        groups = context_names.places(trials, column, names) if column else np.empty(0, np.intp)
+        names, column = self.contexts or [], context_column(trials)
+        groups = places(trials, column, names) if column else np.empty(0, np.intp)
         for absent in np.setdiff1d(np.arange(len(names)), groups):
             raise InputError(
                 f"Context {names[absent]} never occurs, so the table cannot show its stimuli. "
@@ -97,3 +99,53 @@ def _odds(trials: pd.DataFrame, groups: np.ndarray) -> np.ndarray:
     if means.isna().any():
         raise InputError("A context has no row with a category. Give `category_probabilities`.")
     return means.to_numpy().round(12)
+
+
+def checked_names(contexts: Any) -> list[str] | None:
+    """The option `contexts` as labels, or None."""
+    if contexts is None:
+        return None
+    names = [text(each) for each in contexts] if isinstance(contexts, list) else []
+    if len(names) < 2 or len(set(names)) < len(names):
+        raise InputError(f"contexts must list two or more different names, not {contexts!r}.")
+    return names
+
+
+def context_column(trials: pd.DataFrame) -> str | None:
+    """The column that tells the rows' true contexts best."""
+    return next((name for name in ("context", "p_positive", "cue") if name in trials), None)
+
+
+def names_in(trials: pd.DataFrame, column: str, expected: int | None = None) -> list[str]:
+    """A column's labels, ascending. Three expected contexts are −1, 0 and 1 if the labels fit."""
+    _, names = labels(trials, column)
+    if expected == 3 and set(names) <= {"-1", "0", "1"}:
+        return ["-1", "0", "1"]
+    if expected not in (None, len(names)):
+        raise InputError(
+            f"The probabilities describe {expected} contexts, and the column {column!r} has "
+            f"{len(names)}. Name the contexts, in the same order, with the option `contexts`."
+        )
+    if not 2 <= len(names) <= MOST_CONTEXTS:
+        raise InputError(
+            f"This observer needs from 2 to {MOST_CONTEXTS} contexts, and the column {column!r} "
+            f"has {len(names)}. Describe them with `contexts` and `stimulus_probabilities`."
+        )
+    return names
+
+
+def places(trials: pd.DataFrame, column: str, names: list[str]) -> np.ndarray:
+    """Each row's place among the contexts, and −1 for an empty cell."""
+    codes, present = labels(trials, column)
+    found = np.array([*(names.index(name) if name in names else -2 for name in present), -1])[codes]
+    problem = (
+        f"is not one of the contexts ({', '.join(names)}); code it like them with --map, or "
+        "describe every context with `contexts` and `stimulus_probabilities`"
+    )
+    refuse(trials, found == -2, column, problem)
+    return found
+
+
+def cue_angles(trials: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """Each row's cue as the angle of the context that it names, and NaN where there is none."""
+    return np.r_[context_angles(len(names)), np.nan][places(trials, "cue", names)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynobs.models.discrimination.context_filter import drift, normalise, see_cue
-from dynobs.models.discrimination.decision import Sides, find_threshold, log_odds, mix_levels
+from dynobs.models.discrimination.decision import Sides, level_threshold, log_odds
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import (
@@ -79,8 +79,7 @@ def run_sessions(
     ones. `thresholds` is empty, or sums the thresholds by the first four of those, flattened.
     """
     n_runs, n_ages, n_contexts, n_contrasts, n_levels, _ = counts.shape
-    prior, scratch = np.empty((len(mind.sides.levels), WIDTH)), np.empty((2, WIDTH))
-    belief, tallies = state[3:], counts.reshape(-1)
+    belief, scratch, tallies = state[3:], np.empty((2, WIDTH)), counts.reshape(-1)
     # Without noise a cue has few possible likelihoods. Lane k works out those of cue k, once.
     kappa, by_cue, cue = broadcast(mind.cue_concentration), np.ones(belief.shape), lane_numbers()
     x, y = _pick(world.places[:, 0], cue), _pick(world.places[:, 1], cue)
@@ -110,10 +109,8 @@ def run_sessions(
         noise = _pick(world.sigma, contrast) * load(normal, first)
         assumed = _pick(mind.sigma, contrast)
 
-        mix_levels(belief, 0, mind.sides, prior)
-        drift(belief, broadcast(mind.hazard))
         measurement, variance = _pick(world.levels, level) + noise, assumed * assumed
-        odds, _, _ = log_odds(measurement, 1.0 / variance, mind.sides, prior)
+        odds, _, _ = log_odds(measurement, 1.0 / variance, (belief, WIDTH), mind.sides)
 
         cell = minimum(run, n_runs - 1) * n_ages + minimum(age, n_ages - 1)
         cell = (cell * n_contexts + context) * n_contrasts + contrast
@@ -122,8 +119,9 @@ def run_sessions(
             tallies[np.uint32(scratch[0, lane])] += 1
         if len(thresholds):
             store(scratch, 0, cell)
-            store(scratch, WIDTH, find_threshold(broadcast(0.0), variance, mind.sides, prior))
+            store(scratch, WIDTH, level_threshold((belief, WIDTH), assumed, mind.sides))
             for lane in range(WIDTH):
                 thresholds[int(scratch[0, lane])] += scratch[1, lane]
+        drift(belief, broadcast(mind.hazard), belief)
     for index, lanes in enumerate((context, age, run)):
         store(state, index * WIDTH, lanes)

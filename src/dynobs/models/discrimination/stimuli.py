@@ -7,9 +7,10 @@ import pandas as pd
 
 from dynobs.errors import InputError
 from dynobs.models.discrimination.decision import Gaussians, Levels
-from dynobs.trials import binary, numbers, refuse, subject_rows
+from dynobs.trials import binary, in_order, numbers, refuse, subject_rows
 
 MOST_LEVELS = 50  # a table with more distinct stimuli has continuous ones
+_ZERO_ADVICE = "Give the standard with --zero (in Python, subtract it from the stimulus)."
 _ROUNDING = 0.011  # how far from 1 a row of probabilities typed to two places may sum
 
 
@@ -111,7 +112,7 @@ def _check_levels(levels: np.ndarray, table: np.ndarray) -> None:
     if not (table[:, levels < 0].any() and table[:, levels > 0].any()):
         raise InputError(
             f"The stimuli ({levels[0]:g} to {levels[-1]:g}) must lie on both sides of 0, the "
-            "border between the two responses. Subtract the standard from the stimulus."
+            f"border between the two responses. {_ZERO_ADVICE}"
         )
 
 
@@ -142,3 +143,40 @@ def _estimated_categories(trials: pd.DataFrame) -> tuple[float, float]:
             "Category 1 has the lower stimuli, so the coding of `category` looks reversed."
         )
     return float(folded.mean()), float(folded.std())
+
+
+def refuse_another_origin(trials: pd.DataFrame) -> None:
+    """Refuse stimuli that are plainly not round 0, which these observers take as the border."""
+    stimulus, category = numbers(trials, "stimulus"), feedback(trials)
+    middle, is_round_zero = float(np.median(stimulus)), True
+    if ((category - 0.5) * stimulus < 0).any() and (category == 0).any() and (category == 1).any():
+        down, up = stimulus[category == 0], stimulus[category == 1]
+        middle, error = (
+            (up.mean() + down.mean()) / 2,
+            stimulus.std() / np.sqrt(min(map(len, (up, down)))),
+        )
+        is_round_zero = abs(middle) < abs(up.mean() - down.mean()) / 8 + 3 * error
+    if not is_round_zero or min((stimulus < 0).mean(), (stimulus > 0).mean()) < 0.02:
+        raise InputError(
+            f"The stimuli lie round {middle:.3g}, but this observer takes 0 as the border between "
+            f"the two responses, so they must lie on both sides of 0. {_ZERO_ADVICE}"
+        )
+
+
+def refuse_hidden_stimulus(trials: pd.DataFrame, model: str) -> None:
+    """Nobody predicts a trial's category far better than the past allows, without a stimulus."""
+    trials = in_order(trials)
+    response, category = binary(trials, "response"), np.nan_to_num(binary(trials, "category"))
+    past = [np.roll(category, k) for k in range(1, 11)]
+    design = np.column_stack([np.ones(len(trials)), *past])[~np.isnan(response)]
+    both = np.column_stack([response, category])[~np.isnan(response)]
+    rest = both - design @ np.linalg.lstsq(design, both)[0]
+    sizes = np.linalg.norm(rest, axis=0)
+    if (sizes > 1e-6).all() and rest.prod(axis=1).sum() / sizes.prod() > 0.2 + 4 / np.sqrt(
+        len(rest)
+    ):
+        raise InputError(
+            f"{model} found no column 'stimulus', but the responses follow each trial's category "
+            "as if there were one. Name it with --column stimulus=THEIRS. If the subjects did "
+            "predict the category unseen, pass --option task=prediction."
+        )

@@ -14,9 +14,9 @@ from dynobs.designs.contexts import STEPS, TEST_HAZARD, stimulus_distributions
 from dynobs.errors import InputError
 from dynobs.models.discrimination import stimuli
 from dynobs.models.discrimination.context_filter import context_angles, directions
+from dynobs.models.discrimination.ideal import VARIANTS
 from dynobs.models.discrimination.simulation import tally_trials
 from dynobs.models.discrimination.simulation_kernels import Mind, World
-from dynobs.models.discrimination.variants import VARIANTS, pooled_sigma
 from dynobs.streams import resolve_seed, stream
 
 PAPER_TRIALS = 57_600_000
@@ -105,7 +105,7 @@ def simulate_ideal(
         real_number("hazard", hazard, 0, 1) if knows.knows_hazard else 1 - 1 / len(_CONTEXTS),
         real_number("cue_concentration", cue_concentration, 0, 1e3) * knows.knows_cue,
         stimuli.known_levels(levels, table, zero_follows_context=False).by_side(),
-        noise if knows.knows_contrast else pooled_sigma(noise, np.ones_like(noise)).copy(),
+        noise if knows.knows_contrast else np.full_like(noise, np.sqrt(np.mean(noise**2))),
     )
     counts, sums = tally_trials(
         world,
