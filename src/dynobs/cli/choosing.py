@@ -1,6 +1,7 @@
 """The options that choose models and constrain their parameters."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,20 +13,25 @@ from dynobs.errors import InputError, unknown
 if TYPE_CHECKING:
     from dynobs.models import Model
 
-_SETTING = r"\w+(?:\[[^\]]*\])?="
+_SETTING = r"\w+(?:\[[^\]]*\])?\s*[=~]"
+_OUTSIDE_BRACKETS = r"(?![^(\[]*[)\]])"
 
 
 @Parameter(name="*", group="Models")
 @dataclass(frozen=True, kw_only=True)
 class Models:
     model: list[str] | None = None
-    "A model's name or file.py:name, once for each. NAME:a=1,b=x fixes or sets for it alone."
+    "A model's name or file.py:name, once for each. NAME:a=1,b~x fixes or sets for it alone."
     buttons: str | None = None
     "The buttons' places, as in --buttons=-1,1, or continuous."
     strategy: list[str] | None = None
     "averaging, selection, matching, fusion or segregation; repeat it to compare them."
     option: list[str] | None = None
     "NAME=VALUE: another option of the models."
+    formula: list[str] | None = None
+    "A parameter follows columns, as in 'bias ~ lag(response)'. For glm: 'response ~ ...'."
+    free: list[str] | None = None
+    "NAME: fit a parameter that is otherwise off, such as guess or auditory_gain."
     fix: list[str] | None = None
     "NAME=VALUE: hold a parameter at a value."
     tie: list[str] | None = None
@@ -45,13 +51,20 @@ class Models:
         options = parsed_pairs("--option", self.option)
         if self.buttons is not None:
             options["buttons"] = parse(self.buttons)
+        formulas = _formulas(self.formula or ())
+        if "response" in formulas:
+            options["formula"] = formulas.pop("response")
         constraints = {
+            "formulas": formulas,
+            "free": dict.fromkeys(name for each in self.free or () for name in _items(each)),
             "fixed": pairs("--fix", self.fix),
             "tied": pairs("--tie", self.tie),
             "shared": dict.fromkeys(self.share or ()),
             "vary": {name: by.split(",") for name, by in pairs("--vary", self.vary).items()},
             "priors": pairs("--prior", self.prior),
         }
+        for spec in specs:
+            spec.add_formulas(options, formulas)
         _refuse_strangers(specs, [*options, *["strategy"] * bool(self.strategy)], constraints)
         built = [
             spec.build(options | strategy, constraints)
@@ -65,6 +78,20 @@ class Models:
         return built
 
 
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in re.split(f",{_OUTSIDE_BRACKETS}", text)]
+
+
+def _formulas(items: Iterable[str]) -> dict[str, str]:
+    """Right-hand sides by parameter. With no left-hand side, it is the response's."""
+    found: dict[str, str] = {}
+    for item in items:
+        name, _, terms = (part.strip() for part in item.rpartition("~"))
+        if found.setdefault(name or "response", terms) != terms:
+            raise InputError(f"{name or 'response'} has two formulas. Join their terms with +.")
+    return found
+
+
 class _Spec:
     """One --model: a name, and perhaps settings of its own."""
 
@@ -72,10 +99,26 @@ class _Spec:
         from dynobs.models import model
 
         name, *own = re.split(f":(?={_SETTING})", text, maxsplit=1)
-        self.own = pairs("--model", re.split(f",\\s*(?={_SETTING})", own[0]) if own else ())
+        self.told = re.split(f",{_OUTSIDE_BRACKETS}\\s*(?={_SETTING})", own[0]) if own else []
+        self.own = pairs("--model", (each for each in self.told if "~" not in each))
+        self.formulas = _formulas(each for each in self.told if "~" in each)
+        if "response" in self.formulas:
+            self.own["formula"] = self.formulas.pop("response")
         self.base = model(name)
-        self.options = [*self.base.option_names(), "label"]
-        self.parameters = [record.name for record in self.base.declare(None)]
+        self.options = [*self.base.option_names(), "label", "free"]
+
+    def add_formulas(self, options: dict[str, Any], formulas: dict[str, str]) -> None:
+        """These come first, since other flags may name their coefficients."""
+        formula = self.own.get("formula", options.get("formula"))
+        if formula is not None and "formula" in self.options:
+            self.base = self.base.with_options(formula=formula)
+        suited = {name: terms for name, terms in formulas.items() if self.has(name)}
+        if suited or self.formulas:
+            self.base = self._added(self.base, {"formulas": suited | self.formulas})
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.base.records)
 
     def has(self, parameter: str) -> bool:
         return parameter.partition("[")[0] in self.parameters
@@ -84,24 +127,29 @@ class _Spec:
         open_to_them = asked and "strategy" in self.options and "strategy" not in self.own
         return [{"strategy": each} for each in asked or ()] if open_to_them else [{}]
 
+    @staticmethod
+    def _added(model: "Model", options: dict[str, Any]) -> "Model":
+        from dynobs.models.base import merged_options
+
+        return model.with_options(**merged_options(model.options, options))
+
     def build(self, options: dict[str, Any], constraints: dict[str, Any]) -> "Model":
         chosen = {name: value for name, value in options.items() if name in self.options}
-        for kind, given in constraints.items():
-            suited = {name: value for name, value in given.items() if self.has(name)}
-            earlier = self.base.options.get(kind, ())
-            chosen[kind] = [*earlier, *suited] if kind == "shared" else dict(earlier) | suited
+        for kind in constraints.keys() - {"formulas"}:
+            suited = {name: value for name, value in constraints[kind].items() if self.has(name)}
+            chosen[kind] = list(suited) if kind in ("shared", "free") else suited
         for name, value in self.own.items():
             if self.has(name):
                 chosen["fixed"][name] = value
+            elif name == "free":
+                chosen["free"] += _items(value)
             elif name in self.options:
-                chosen[name] = value if name == "label" else parse(value)
+                chosen[name] = value if name in ("label", "formula") else parse(value)
             else:
                 known = self.options + self.parameters
                 raise unknown(f"option or parameter of {self.base.name}", name, known)
-        built = self.base.with_options(**chosen)
-        told = ", ".join(
-            f"{name}={value}" for name, value in self.own.items() if name != "strategy"
-        )
+        built = self._added(self.base, chosen)
+        told = ", ".join(each.strip() for each in self.told if not each.startswith("strategy="))
         if told and "label" not in chosen:
             stem = built.label if "strategy" in chosen else self.base.label
             return built.with_options(label=f"{stem} ({told})")

@@ -1,5 +1,7 @@
 """`dynobs models`."""
 
+from typing import Any
+
 from dynobs.cli import console
 
 
@@ -18,7 +20,11 @@ def models(name: str | None = None, /) -> None:
 
     if name is None:
         rows = [
-            (each.name, each.description, ", ".join(record.name for record in each.declare(None)))
+            (
+                each.name,
+                each.description,
+                ", ".join(r.name for r in each.declare(None) if not r.off),
+            )
             for each in map(model, BUILT_IN)
         ]
         console.show("Models", pd.DataFrame(rows, columns=["model", "what it is", "parameters"]))
@@ -32,8 +38,13 @@ def models(name: str | None = None, /) -> None:
     )
     console.say(f"Options: {', '.join(chosen.option_names()) or 'none'}")
     records = [
-        (each.name, each.meaning, each.unit, f"{each.prior:.3g}", ", ".join(each.by))
+        (each.name, each.meaning, each.unit, _prior(each), ", ".join(each.by))
         for each in chosen.declare(None)
     ]
     table = pd.DataFrame(records, columns=["parameter", "meaning", "unit", "prior", "varies by"])
     console.show("Parameters, with the priors for stimuli whose root mean square is 1", table)
+
+
+def _prior(record: Any) -> str:
+    prior = f"{record.prior:.3g}"
+    return f"off at {record.neutral:g}; with --free, {prior}" if record.off else prior

@@ -17,7 +17,7 @@ import pandas as pd
 from dynobs.errors import InputError
 from dynobs.files import has_checksum, verified, with_checksum
 from dynobs.inference import netcdf
-from dynobs.trials import text
+from dynobs.trials import lost_trials, subject_rows, text
 
 FORMAT = 2
 Record = dict[str, Any]
@@ -31,7 +31,19 @@ def format_1_options(spec: dict[str, Any], trials: pd.DataFrame) -> dict[str, An
 
     `spec` holds the model's name, label and options as they were stored.
     """
-    return spec["options"]
+    name, options = spec["name"], dict(spec["options"])
+    order = np.concatenate(list(subject_rows(trials, strict=False).values()))
+    if lost_trials(trials.iloc[order]).any():
+        options["gaps"] = False
+    if name in ("static-glm", "dynamic-glm"):
+        options |= {"centre": 0.0, "fixed": options.get("fixed", {}) | {"lapse": 0.0}}
+    if name == "exponential-prior" and "contrast" in trials:
+        options["shared"] = [*options.get("shared", ()), "sigma"]
+    unread = ["presentation", "auditory_level"] if "auditory" in trials else []
+    unread += ["report", "response_type"] * bool(unread and name != "causal-inference")
+    varied = {column for columns in options.get("vary", {}).values() for column in columns}
+    hidden = [column for column in unread if column in trials and column not in varied]
+    return options | {"ignore": hidden} if hidden else options
 
 
 def to_bytes(

@@ -276,6 +276,9 @@ class Model:
 
     def check_fittable(self, trials: pd.DataFrame) -> None:
         """Refuse what would mislead a fit to this table, of all subjects."""
+        self._check_constraints(trials)
+
+    def _check_constraints(self, trials: pd.DataFrame) -> None:
         self.check_levels(trials, self.constraints.named_levels())
         for name, prior in self.constraints.priors.items():
             self.records[bare(name)].check_prior(prior)
@@ -344,6 +347,10 @@ class Model:
         for subject, rows, likelihood, values in self._each_subject(trials, params, blank=True):
             rng = stream(seed, "simulate", text(subject))
             response[rows] = likelihood.observer.simulate(values, rng)
+        return self.with_response(trials, response)
+
+    def with_response(self, trials: pd.DataFrame, response: np.ndarray) -> pd.DataFrame:
+        """The table with new responses, and with its `correct` in step if the model reads that."""
         simulated = trials.assign(response=response)
         if self.is_closed_loop and "correct" in trials and "correct" not in self.rows(trials).table:
             simulated["correct"] = self.rows(simulated.drop(columns="correct")).numbers("correct")
@@ -359,7 +366,8 @@ class Model:
 
     def check_simulation(self, trials: pd.DataFrame, params: Iterable[str] = ()) -> None:
         """Refuse a misspelt level, and a column that would replay the recorded responses."""
-        self.check_levels(trials, {*self.constraints.named_levels(), *params})
+        self._check_constraints(trials)
+        self.check_levels(trials, params)
         if "response" in trials and self._own_columns():
             leaks.refuse_replaying(self.rows(in_order(trials)), self._own_columns())
 

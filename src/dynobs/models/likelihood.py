@@ -74,6 +74,11 @@ class Likelihood:
         """The rows whose responses count."""
         return np.flatnonzero((self.units >= 0) & (self.weights > 0))
 
+    @property
+    def scored_weights(self) -> np.ndarray:
+        """The weights, with 0 on a row that has no response."""
+        return self.weights * (self.units >= 0)
+
     @cached_property
     def counts(self) -> np.ndarray:
         """The summed weight of each unit."""
@@ -137,13 +142,13 @@ class Likelihood:
         """Reasons to doubt a fit to these rows. This raises where none can be made."""
         if not self.space.names:
             return []
-        notes = self.observer.check_data(self.weights * (self.units >= 0))
+        notes = self.observer.check_data(self.scored_weights)
         refuse_confounds(self.space, self.pointwise, self.counts)
         return notes
 
     def check_maximum(self, values: np.ndarray) -> list[str]:
         """Reasons to doubt a maximum. This raises where it is no estimate at all."""
-        return self.observer.check_maximum(self.weights * (self.units >= 0), values)
+        return self.observer.check_maximum(self.scored_weights, values)
 
     def maximise(self, counts: np.ndarray) -> np.ndarray | None:
         """Maximum-likelihood values (n, free) for counts (units, n), if there is a short cut."""

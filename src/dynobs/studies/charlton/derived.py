@@ -15,10 +15,12 @@ from dynobs.analysis.regression import t_test
 from dynobs.checks import whole_number
 from dynobs.errors import InputError
 from dynobs.inference import Fit
-from dynobs.models.discrimination.believing import BelievingObserver, PriorLearner
+from dynobs.models import Model
+from dynobs.models.discrimination.choices import ThresholdObserver
 from dynobs.models.discrimination.context_filter import context_angles
 from dynobs.models.discrimination.glm import StaticGlm
 from dynobs.models.discrimination.ideal import IdealObserver
+from dynobs.models.discrimination.priors import PriorModel
 from dynobs.models.discrimination.sdt import SignalDetection
 from dynobs.numerics import WIDTH
 from dynobs.studies.charlton.fitted import Fitted, each_subject, interval, with_ends
@@ -26,6 +28,7 @@ from dynobs.trials import session_starts
 
 _TRAJECTORIES = 400  # draws for which a learner is run over all the trials
 _NO_SLOPE = "The slope of the curve is not known, so neither is its shift."
+_GLM_WEIGHTS = ("w_stimulus", "w_context", "w_dynamic", "gamma")
 _ALWAYS = 10  # a GLM's curve reaches this S, the paper's, even where the trials do not
 
 
@@ -33,12 +36,12 @@ def derived_tables(fit: Fit, level: float = 0.95) -> dict[str, pd.DataFrame]:
     """The tables that suit this fit's model and trials; none for a model of another task."""
     model, trials, tables = fit.model, with_contexts(fit.trials), {}
     signed = "context" in trials and np.any(favoured_sides(trials))
-    if signed and isinstance(model, SignalDetection) and "context" in fit.trials:
+    if signed and _has_constant_curves(model) and "context" in fit.trials:
         tables["normalised_bias"] = normalised_bias(fit, level)
         # Pooled estimates are not independent, and have the population's table instead.
         if len(fit.subjects) > 1 and fit.population is None:
             tables["group_bias"] = group_bias(tables["normalised_bias"])
-    if signed and isinstance(model, StaticGlm | IdealObserver | PriorLearner):
+    if signed and _has_bias_over_time(fit):
         tables["aligned_bias"] = aligned_bias(fit, level)
     if _has_filter(fit) and "context" in trials and trials["context"].notna().all():
         tables["assumed_dynamics"] = assumed_dynamics(fit, level)
@@ -52,8 +55,8 @@ def aligned_bias(fit: Fit, level: float = 0.95, longest: int = 100) -> pd.DataFr
     the mean over the trials at that S in contexts that favour a side, which `n_trials` counts.
     It is NaN, with a `note`, where the responses do not clearly depend on the stimulus.
     """
-    if not isinstance(fit.model, StaticGlm | IdealObserver | PriorLearner):
-        raise InputError(f"The aligned bias of {fit.label} does not change with time.")
+    if not _has_bias_over_time(fit):
+        raise InputError(f"{fit.label} has no aligned bias that follows the trials since a switch.")
     is_glm = isinstance(fit.model, StaticGlm)
     longest, parts = whole_number("longest", longest, 1, 10_000), []
     for own in each_subject(fit):
@@ -63,7 +66,7 @@ def aligned_bias(fit: Fit, level: float = 0.95, longest: int = 100) -> pd.DataFr
             conditions, find(own, conditions, longest), strict=True
         ):
             counts = np.bincount(own.ages[rows], minlength=ages.max(initial=0) + 1)[ages]
-            lost = (own.is_flat if is_glm else own.is_step)(own.cell(rows))
+            lost = (own.is_flat if is_glm else own.is_step)(rows.argmax())
             columns = {"trials_since_switch": ages, "n_trials": counts}
             columns |= interval("aligned_bias", bias * np.nan if lost else bias, level)
             parts.append(pd.DataFrame(names | columns).assign(note=_NO_SLOPE * lost))
@@ -75,18 +78,21 @@ def normalised_bias(fit: Fit, level: float = 0.95) -> pd.DataFrame:
 
     σ and the ratio are NaN where the best curve is a step; the fit's notes name those subjects.
     """
-    if not isinstance(fit.model, SignalDetection):
-        raise InputError(f"The normalised bias needs a fit of sdt, not of {fit.label}.")
+    if not _has_constant_curves(fit.model):
+        raise InputError(
+            "The normalised bias needs a fit of sdt with no formula or learner for sigma and "
+            f"aligned_bias, and {fit.label} is not one."
+        )
     found = []
     for own in each_subject(fit):
         for names, rows in own.conditions(own.sides != 0):
-            cell = own.cell(rows)
-            known = np.nan if own.is_step(cell) else 1.0
-            ratio = own.theta["aligned_bias"][cell] / own.theta["sigma"][cell]
+            row = rows.argmax()
+            known = np.nan if own.is_step(row) else 1.0
+            ratio = own.at("aligned_bias", row) / own.at("sigma", row)
             found.append(
                 names
-                | with_ends("sigma", known * own.parameter("sigma", cell, level))
-                | with_ends("aligned_bias", own.parameter("aligned_bias", cell, level))
+                | with_ends("sigma", known * own.parameter("sigma", row, level))
+                | with_ends("aligned_bias", own.parameter("aligned_bias", row, level))
                 | interval("normalised_bias", known * ratio, level)
             )
     return pd.DataFrame(found)
@@ -119,12 +125,12 @@ def assumed_dynamics(fit: Fit, level: float = 0.95) -> pd.DataFrame:
             # Rows that are left out split their session, so that no switch is counted across them.
             pieces = np.cumsum(~rows | session_starts(own.trials))
             table = own.trials.assign(session=pieces).drop(columns="phase", errors="ignore")
-            truth, cell = task_statistics(table[rows]).iloc[0], own.cell(rows)
+            truth, row = task_statistics(table[rows]).iloc[0], rows.argmax()
             if levels["hazard"]:
                 names["true_hazard"] = truth["hazard"]
-                names |= with_ends("hazard", own.parameter("hazard", cell, level))
+                names |= with_ends("hazard", own.parameter("hazard", row, level))
             if levels["cue_concentration"]:
-                kappa = own.parameter("cue_concentration", cell, level)
+                kappa = own.parameter("cue_concentration", row, level)
                 reliability = 1 / np.exp(np.outer(cosines - 1, kappa)).sum(axis=0)
                 names["true_cue_validity"] = truth["cue_validity"]
                 names |= with_ends("cue_reliability", reliability)
@@ -140,20 +146,23 @@ def _glm_curves(own: Fitted, conditions: list[Any], longest: int) -> Curves:
     assert isinstance(model, StaticGlm)
     for _, rows in conditions:
         ages = np.arange(1, min(longest, max(_ALWAYS, own.ages[own.sides != 0].max())) + 1)
-        yield ages, model.aligned_bias(own.theta, own.cell(rows), ages)
+        given = {
+            name: own.at(name, rows.argmax()) for name in _GLM_WEIGHTS if name in model.records
+        }
+        yield ages, model.context_weights(given, ages) / given["w_stimulus"]
 
 
 def _threshold_curves(own: Fitted, conditions: list[Any], longest: int) -> Curves:
-    likelihood, observer = own.likelihood, own.likelihood.observer
-    assert isinstance(observer, BelievingObserver)
+    observer = own.likelihood.observer
+    assert isinstance(observer, ThresholdObserver)
     spaced = np.linspace(0, len(own.values) - 1, min(len(own.values), _TRAJECTORIES))
     values = own.values[spaced.astype(int)]
     sums = np.zeros((len(conditions), longest + 1, len(values)))
     kept = [rows & (own.ages <= longest) for _, rows in conditions]
     for first in range(0, len(values), WIDTH):
         block = slice(first, first + WIDTH)
-        thresholds = observer.thresholds(likelihood.space.expand(values[block]))
-        aligned = -own.sides[:, None] * thresholds[:, : len(values[block])]
+        thresholds = observer.graph.evaluate(values[block], observer.threshold)[0]
+        aligned = -own.sides[:, None] * thresholds
         for total, rows in zip(sums, kept, strict=True):
             np.add.at(total[:, block], own.ages[rows], aligned[rows])
     for total, rows in zip(sums, kept, strict=True):
@@ -161,6 +170,27 @@ def _threshold_curves(own: Fitted, conditions: list[Any], longest: int) -> Curve
         yield ages, total[ages] / counts[:, None]
 
 
+def _are_plain(model: Model, *names: str) -> bool:
+    """Whether these parameters have one value in each condition."""
+    changing = {*model.formulas, *(name for each in model.learners for name in each.drives)}
+    return changing.isdisjoint(names)
+
+
+def _has_constant_curves(model: Model) -> bool:
+    return isinstance(model, SignalDetection) and _are_plain(model, "sigma", "aligned_bias")
+
+
+def _has_bias_over_time(fit: Fit) -> bool:
+    model = fit.model
+    if isinstance(model, StaticGlm):
+        return _are_plain(model, *_GLM_WEIGHTS)
+    return isinstance(model, IdealObserver) or (
+        isinstance(model, PriorModel) and model.has_stimulus(fit.trials)
+    )
+
+
 def _has_filter(fit: Fit) -> bool:
-    names = {record.name for record in fit.model.declare(None)}
-    return {"hazard", "cue_concentration"} <= names and "contexts" in fit.model.options
+    names, model = ("hazard", "cue_concentration"), fit.model
+    return (
+        {*names} <= {*model.records} and "contexts" in model.options and _are_plain(model, *names)
+    )

@@ -11,10 +11,9 @@ from dynobs.analysis.contexts import favoured_sides, with_contexts
 from dynobs.checks import check_level
 from dynobs.errors import InputError
 from dynobs.inference import Fit
-from dynobs.models.discrimination.response import ThresholdObserver
-from dynobs.parameters import Theta
+from dynobs.models.discrimination.choice_checks import steps
+from dynobs.models.discrimination.choices import ChoiceObserver
 from dynobs.trials import labels
-from dynobs.trials.contexts import context_ages
 
 
 class Fitted:
@@ -26,13 +25,15 @@ class Fitted:
         draws, estimate = fit.results[subject].draws, list(fit.params(subject).values())
         self.values = np.vstack([estimate, *(() if draws is None else draws)])
 
-    @cached_property
-    def theta(self) -> Theta:
-        return self.likelihood.space.expand(self.values)
+    def at(self, name: str, row: int, values: np.ndarray | None = None) -> np.ndarray:
+        """A parameter's value on a row, in each set."""
+        space, values = self.likelihood.space, self.values if values is None else values
+        constants = np.tile(space.constants, (len(values), 1))
+        return np.hstack([values, constants])[:, space.entries(name)[row]]
 
     @cached_property
     def ages(self) -> np.ndarray:
-        return context_ages(self.trials)
+        return self.fit.model.rows(self.trials).numbers("trials_since_switch").astype(int)
 
     @cached_property
     def sides(self) -> np.ndarray:
@@ -41,29 +42,24 @@ class Fitted:
             raise InputError("A bias is aligned with a `context` of -1, 0 or 1, or a probability.")
         return sides
 
-    def is_step(self, cell: int) -> bool:
-        """Whether the maximum's curve is a step in this cell, which leaves σ with no estimate."""
+    def is_step(self, row: int) -> bool:
+        """Whether the maximum's curve is a step on this row, which leaves σ with no estimate."""
         space, observer = self.likelihood.space, self.likelihood.observer
-        if self.fit.method != "ml" or not isinstance(observer, ThresholdObserver):
+        if self.fit.method != "ml" or not space.levels.get("sigma"):
             return False
-        steps = observer.steps(space, self.likelihood.counts, self.values[0])
-        marks = np.isin(space.names, list(steps))
-        with_marks, without = space.expand(np.vstack([marks, 0 * marks]))["sigma"][cell]
-        return bool(with_marks != without)
+        assert isinstance(observer, ChoiceObserver)
+        found = steps(observer, self.likelihood.scored_weights, self.values[0])
+        return space.entries("sigma")[row] in map(space.names.index, found)
 
-    def is_flat(self, cell: int) -> bool:
+    def is_flat(self, row: int) -> bool:
         """Whether a GLM's slope may be 0, so that no ratio to it is bounded."""
-        _, lower, upper = self.parameter("w_stimulus", cell, 0.95)
+        _, lower, upper = self.parameter("w_stimulus", row, 0.95)
         return bool(lower <= 0 <= upper)
 
-    def parameter(self, name: str, cell: int, level: float) -> np.ndarray:
-        """A parameter's estimate and interval in a cell, as the fit's summary has them."""
+    def parameter(self, name: str, row: int, level: float) -> np.ndarray:
+        """A parameter's estimate and interval on a row, as the fit's summary has them."""
         summary = self.fit.results[self.subject].summary(level)
-        values = np.array([summary[column] for column in ("estimate", "lower", "upper")])
-        return self.likelihood.space.expand(values)[name][cell]
-
-    def cell(self, rows: np.ndarray) -> int:
-        return int(self.likelihood.space.cells[rows.argmax()])
+        return self.at(name, row, np.array([summary[k] for k in ("estimate", "lower", "upper")]))
 
     def conditions(
         self, among: np.ndarray | bool, columns: list[str] | None = None

@@ -19,7 +19,6 @@ from dynobs.models import model as built_in
 from dynobs.streams import stream
 from dynobs.studies.simulation.sequences import Designed, OwnSequence, Source, Supplied, source_of
 from dynobs.studies.simulation.truths import Truth, truths_of
-from dynobs.trials import numbers
 
 Models = Model | str | Sequence[Model | str]
 Record = dict[str, Any]  # JSON values; `failures` holds a reason by model, or under WHOLE
@@ -56,11 +55,10 @@ class Replicate:
         return models, trials, self.truth.draw(models[self.maker], trials, self.stream("truth"))
 
     def answer(self, maker: Model, trials: pd.DataFrame, truth: dict[str, float]) -> pd.DataFrame:
-        answered = maker.simulate(trials, truth, int(self.stream("responses").integers(2**63)))
-        missed = np.isnan(numbers(trials, "response", missing=True))
-        if missed.all():
-            return answered
-        return answered.assign(response=np.where(missed, np.nan, answered["response"]))
+        """The trials with new responses. One that was missed stays so, in the history too."""
+        likelihood = maker.likelihood(trials)
+        values, rng = likelihood.space.vector(truth), self.stream("responses")
+        return maker.with_response(trials, likelihood.simulate(values, rng))
 
 
 def simulate_and_fit(replicate: Replicate) -> dict[str, Any]:

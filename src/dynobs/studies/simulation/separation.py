@@ -6,7 +6,9 @@ That is the smallest Kullback–Leibler divergence, and it has no noise from sam
 """
 
 from collections.abc import Mapping
-from typing import Any, cast
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +16,6 @@ import pandas as pd
 from dynobs.inference.ml import maximise
 from dynobs.inference.starts import screened_starts
 from dynobs.models import Likelihood, Model
-from dynobs.models.observer import Observer
-from dynobs.parameters import Space, Theta
 from dynobs.studies.simulation.replicates import Replicate, simulate_and_fit
 
 _TOLERANCE = 1e-3  # of a sum of probabilities, some of which come from quadrature
@@ -45,14 +45,16 @@ def expected_differences(
 ) -> dict[str, float] | None:
     """None if responses are continuous, or if a model learns from them."""
     own = maker.likelihood(answered)
-    copies = {model.label: _Copies(model, answered, own.observer.responses) for model in models}
-    if not all(each.is_exact() for each in copies.values()):
+    if any(model.is_closed_loop for model in models):
         return None
-    logs = copies.pop(maker.label).weighted().by_row(own.space.vector(truth)[None])[:, 0]
+    copies = {model.label: _Copies.made(model, answered, own.responses) for model in models}
+    if not all(each.is_exact(answered["response"].to_numpy()) for each in copies.values()):
+        return None
+    logs = copies.pop(maker.label).by_row(own.space.vector(truth)[None])[:, 0]
     chances = np.exp(logs)
     best = chances[chances > 0] @ logs[chances > 0]
     return {
-        label: float(best - _maximum(each.weighted(chances), truth, starts))
+        label: float(best - _maximum(replace(each, weights=chances), truth, starts))
         for label, each in copies.items()
     }
 
@@ -66,38 +68,40 @@ def _maximum(likelihood: Likelihood, truth: dict[str, float], starts: int) -> fl
     return maximise(likelihood, points).log_likelihood
 
 
-class _Copies:
-    """An observer of the trials once for each response, end to end, for likelihoods only."""
+@dataclass(frozen=True, eq=False)
+class _Copies(Likelihood):
+    """The likelihood of the trials once for each response, end to end."""
 
-    def __init__(self, model: Model, answered: pd.DataFrame, responses: np.ndarray) -> None:
-        self._sampled = model.likelihood(answered)
-        given, cells = answered["response"].to_numpy(), self._sampled.space.cells
-        self.workspace = self._sampled.observer.workspace
-        self._chosen = given == responses[:, None]
-        tables = (answered.assign(response=given * 0 + each) for each in responses)
-        self._copies = [model.prepare(table, cells) for table in tables]
-        units = np.array([copy.units for copy in self._copies])
+    parts: tuple[Likelihood, ...] = ()
+
+    @classmethod
+    def made(cls, model: Model, answered: pd.DataFrame, responses: np.ndarray) -> "_Copies":
+        tables = (answered.assign(response=answered["response"] * 0 + each) for each in responses)
+        parts = tuple(map(model.likelihood, tables))
+        units = np.array([part.units for part in parts])
         counts = units.max(axis=1, keepdims=True) + 1
-        self.units = np.where(units < 0, -1, units + counts.cumsum(axis=0) - counts).ravel()
+        units = np.where(units < 0, -1, units + counts.cumsum(axis=0) - counts).ravel()
+        scoring = parts[0].scoring._replace(units=units)
+        return cls(parts[0].observer, scoring, np.ones(len(units)), parts=parts)
 
-    def pointwise(self, theta: Theta) -> np.ndarray:
-        return np.vstack([copy.pointwise(theta) for copy in self._copies])
+    @cached_property
+    def _weighted(self) -> list[Likelihood]:
+        weights = np.split(self.weights, len(self.parts))
+        return [replace(part, weights=own) for part, own in zip(self.parts, weights, strict=True)]
 
-    def maximise(self, space: Space, counts: np.ndarray) -> None:
+    def pointwise(self, values: np.ndarray) -> np.ndarray:
+        return np.vstack([part.pointwise(values) for part in self.parts])
+
+    def gradient(self, values: np.ndarray) -> tuple[float, np.ndarray]:
+        totals, slopes = zip(*(part.gradient(values) for part in self._weighted), strict=True)
+        return sum(totals), np.sum(slopes, axis=0)
+
+    def maximise(self, counts: np.ndarray) -> None:
         """There is no short cut."""
 
-    def weighted(self, weights: np.ndarray | None = None) -> Likelihood:
-        weights = np.ones(len(self.units)) if weights is None else weights
-        return Likelihood(self._sampled.space, cast(Observer, self), weights)
-
-    def is_exact(self) -> bool:
-        """Whether the copies give every response its probability, whatever came before it."""
-        space = self._sampled.space
-        values = space.quantiles([0.7])  # no weight is 0 here
-        asked = self._chosen.any(axis=0)
-        if (asked != (self._sampled.observer.units >= 0)).any():
-            return False
-        chances = np.exp(self.weighted().by_row(values)).reshape(self._chosen.shape)[:, asked]
-        sampled = np.exp(self._sampled.by_row(values))[asked, 0]
-        same = np.allclose(chances.T[self._chosen[:, asked].T], sampled, rtol=1e-6, atol=0)
-        return same and np.allclose(chances.sum(axis=0), 1, rtol=0, atol=_TOLERANCE)
+    def is_exact(self, given: np.ndarray) -> bool:
+        """Whether the responses are discrete, so that the copies' probabilities sum to 1."""
+        asked = ~np.isnan(given)
+        chances = np.exp(self.by_row(self.space.quantiles([0.7]))).reshape(len(self.parts), -1)
+        is_listed = np.isin(given[asked], self.responses).all()
+        return bool(is_listed and np.allclose(chances[:, asked].sum(axis=0), 1, 0, _TOLERANCE))
