@@ -22,11 +22,22 @@ from dynobs.models.causal.cues import (
     clip,
     evaluate,
     fused_sd,
+    normal_density,
     peak_growth,
     rule_given,
     square,
+    with_borders,
+    with_cues,
 )
-from dynobs.models.causal.quadrature import integrand, integrate
+from dynobs.models.causal.quadrature import (
+    KINKED,
+    SMOOTH,
+    Care,
+    add_moments,
+    integrand,
+    integrate,
+    opening,
+)
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
@@ -82,14 +93,16 @@ class _Odds(NamedTuple):
 
 
 @implements(evaluate, Branch)
-def _branch(task: Any, cues: Cues, more: Any) -> Lanes:
-    return branch_probability(task, cues)
+def _branch(task: Any, cues: Cues, moments: Any) -> Lanes:
+    return branch_probability(task, cues, moments)
 
 
 @inline
-def branch_probability(task: Any, cues: Cues) -> Lanes:
-    e, y = _variables(cues, task.fused)
-    e = _reported(e, cues.own)
+def branch_probability(task: Any, cues: Cues, moments: Any) -> Lanes:
+    """If `moments` has rows, they serve all continuous reports between the own borders."""
+    own, (e, y) = cues.own, _variables(cues, task.fused)
+    margin = own.motor_sd * (REACH if len(moments) else 0.0)
+    e = _reported(e, with_borders(own, own.lower - margin, own.upper + margin))
     if task.fused:
         e = _reported(e, cues.other)
     else:
@@ -98,7 +111,15 @@ def branch_probability(task: Any, cues: Cues) -> Lanes:
         return e.factor * y.factor * _mass(e, e.lower, e.upper) * _mass(y, y.lower, y.upper)
     sign = broadcast(1.0 if task.judgement == SAME else -1.0)
     odds = _log_odds(cues, task.fused, task.decision)
-    return e.factor * y.factor * _judged(e, y, odds, sign, task.decision)
+    if not (task.fused or len(moments)):
+        # The two estimates have like parts, and the integrand is smoother over the narrower one.
+        swap = ~_is_limited(e) & (_is_limited(y) | (y.sd < e.sd))
+        mirrored = _log_odds(with_cues(cues, cues.other, own), False, task.decision)
+        growth = where(swap, mirrored.growth, odds.growth)
+        curvature = where(swap, mirrored.curvature, odds.curvature)
+        peak, tilt = where(swap, mirrored.peak, odds.peak), where(swap, mirrored.tilt, odds.tilt)
+        e, y, odds = _either(swap, y, e), _either(swap, e, y), _Odds(peak, growth, curvature, tilt)
+    return e.factor * y.factor * _judged(_Judged(e, y, odds, sign, task.decision, own, moments))
 
 
 @implements(evaluate, Unity)
@@ -107,7 +128,7 @@ def _unity(task: Any, cues: Cues, more: Any) -> Lanes:
     odds = _log_odds(cues, True, task.decision)
     spread = 0.23 * odds.curvature * y.sd * y.sd  # half the median of a squared normal
     sign = where(_odds_at(odds, e.mean, y.mean) > spread, -1.0, 1.0)
-    return sign * maximum(_judged(e, y, odds, sign, task.decision), 1e-300)
+    return sign * maximum(_judged(_Judged(e, y, odds, sign, task.decision, cues.own, more)), 1e-300)
 
 
 @implements(evaluate, Inference)
@@ -136,16 +157,27 @@ def _variables(cues: Cues, fused: bool) -> tuple[_Normal, _Normal]:
 @inline
 def _reported(x: _Normal, cue: Cue) -> _Normal:
     """What is known of an estimate after its report. `factor` gains a continuous one's density."""
-    pointed, variance = cue.lower == cue.upper, square(x.sd) + square(cue.motor_sd)
-    slip, per_sd = cue.lower - x.mean, 1.0 / sqrt(variance)
-    density = exp(-0.5 * square(slip * per_sd)) * per_sd * (1 / ROOT_TWO_PI)
+    slip, sd = cue.lower - x.mean, sqrt(square(x.sd) + square(cue.motor_sd))
+    mean, factor = x.mean + slip * square(x.sd / sd), x.factor * normal_density(slip, sd)
+    pointed = _Normal(mean, x.sd * cue.motor_sd / sd, x.lower, x.upper, factor)
+    lower, upper = maximum(x.lower, cue.lower), minimum(x.upper, cue.upper)
+    return _either(cue.lower == cue.upper, pointed, _Normal(x.mean, x.sd, lower, upper, x.factor))
+
+
+@inline
+def _either(mask: Any, x: _Normal, y: _Normal) -> _Normal:
     return _Normal(
-        where(pointed, x.mean + slip * square(x.sd * per_sd), x.mean),
-        where(pointed, x.sd * cue.motor_sd * per_sd, x.sd),
-        where(pointed, x.lower, maximum(x.lower, cue.lower)),
-        where(pointed, x.upper, minimum(x.upper, cue.upper)),
-        where(pointed, x.factor * density, x.factor),
+        where(mask, x.mean, y.mean),
+        where(mask, x.sd, y.sd),
+        where(mask, x.lower, y.lower),
+        where(mask, x.upper, y.upper),
+        where(mask, x.factor, y.factor),
     )
+
+
+@inline
+def _is_limited(x: _Normal) -> Any:
+    return (x.lower > -0.5 * FAR) | (x.upper < 0.5 * FAR)
 
 
 @inline
@@ -202,55 +234,51 @@ def _odds_at(odds: _Odds, e: Lanes, y: Lanes) -> Lanes:
 
 
 class _Judged(NamedTuple):
-    """The integrand over x, where e = origin + x, or origin ± x² if `side` is ±1."""
+    """P(e and y are within their limits, and the observer says same (sign 1) or different)."""
 
     e: _Normal
     y: _Normal
     odds: _Odds
     sign: Lanes
-    matching: bool
-    origin: Lanes
-    side: int
+    decision: int
+    own: Cue
+    moments: Any
 
 
 @inline
-def _judged(e: _Normal, y: _Normal, odds: _Odds, sign: Lanes, decision: int) -> Lanes:
-    """P(e and y are within their limits, and the observer says same (sign 1) or different).
-
-    The interval of y that is called the same opens like a square root at e = ±kink. So the integral
-    is split there, and the outer pieces use a variable in which the integrand is smooth.
-    """
+def _judged(problem: _Judged) -> Lanes:
+    e, y, odds, shared = problem.e, problem.y, problem.odds, len(problem.moments) > 0
     low, high = maximum(e.lower, e.mean - REACH * e.sd), minimum(e.upper, e.mean + REACH * e.sd)
-    kink = sqrt(2.0 * maximum(-odds.peak, 0.0) / odds.growth)
-    kink = where(kink < (FAR if decision == POSTERIOR else 0.0), kink, FAR)
-    result = broadcast(0.0)
-    for side in range(-1, 2):
-        origin, first, last = side * kink, maximum(low, -kink), minimum(high, kink)
-        if side:
-            near, far = (low, high) if side > 0 else (-high, -low)
-            first, last = sqrt(maximum(near - kink, 0.0)), sqrt(maximum(far - kink, 0.0))
-        longest = (last - first) * maximum(REACH * 1.01 * e.sd / (high - low), 0.5)
-        problem = _Judged(e, y, odds, sign, decision == MATCHING, origin, side)
-        result += integrate(problem, first, last, longest)
-    return result
+    # With a threshold on the odds, limits on y make kinks, and a narrow y makes steep steps.
+    rough = _is_limited(y) | (abs(odds.tilt) * e.sd > 5.0 * y.sd)
+    tolerance = broadcast(SMOOTH) if problem.decision == MATCHING else where(rough, KINKED, SMOOTH)
+    root = (
+        opening(odds.peak, odds.growth, e.sd) if problem.decision == POSTERIOR else broadcast(FAR)
+    )
+    longest = 14.0 * problem.own.motor_sd if shared else broadcast(FAR)
+    return integrate(problem, low, high, Care(tolerance, longest, root, shared))
 
 
 @implements(integrand, _Judged)
-def _judged_density(problem: Any, x: Lanes) -> Lanes:
-    y, odds, per_sd = problem.y, problem.odds, 1.0 / problem.e.sd
-    e, weight = x, per_sd * (1 / ROOT_TWO_PI)
-    if problem.side:
-        e, weight = problem.origin + problem.side * x * x, weight * 2.0 * x
-    weight *= exp(-0.5 * square((e - problem.e.mean) * per_sd))
+def _judged_density(problem: Any, e: Lanes, weight: Lanes) -> Lanes:
+    y, odds, own = problem.y, problem.odds, problem.own
+    found = normal_density(e - problem.e.mean, problem.e.sd)
     # From here on y is a z-score.
     per_sd = 1.0 / y.sd
     best, centre = odds.peak + 0.5 * odds.growth * e * e, (odds.tilt * e - y.mean) * per_sd
     lower, upper = (y.lower - y.mean) * per_sd, (y.upper - y.mean) * per_sd
     curvature = odds.curvature * y.sd * y.sd
-    if problem.matching:
-        return weight * _matched(_Matched(best, centre, curvature, problem.sign), lower, upper)
-    radius = sqrt(maximum(best, 0.0) * (2.0 / curvature))
-    return weight * judged_mass(lower, upper, centre - radius, centre + radius, problem.sign)
+    if problem.decision == MATCHING:
+        found *= _matched(_Matched(best, centre, curvature, problem.sign), lower, upper)
+    else:
+        radius = sqrt(maximum(best, 0.0) * (2.0 / curvature))
+        found *= judged_mass(lower, upper, centre - radius, centre + radius, problem.sign)
+    if len(problem.moments):
+        slip = clip((e - 0.5 * (own.lower + own.upper)) / own.motor_sd, -30.0, 30.0)
+        add_moments(
+            problem.moments, weight * found * normal_density(slip, 1.0) / own.motor_sd, slip
+        )
+    return found
 
 
 class _Matched(NamedTuple):
@@ -263,8 +291,8 @@ class _Matched(NamedTuple):
 
 
 @implements(integrand, _Matched)
-def _matched_density(problem: Any, z: Lanes) -> Lanes:
-    return _taken(problem, z) * exp(-0.5 * z * z) * (1 / ROOT_TWO_PI)
+def _matched_density(problem: Any, z: Lanes, weight: Lanes) -> Lanes:
+    return _taken(problem, z) * normal_density(z, 1.0)
 
 
 @inline
@@ -277,9 +305,14 @@ def _taken(problem: Any, z: Lanes) -> Lanes:
 def _matched(problem: _Matched, lower: Lanes, upper: Lanes) -> Lanes:
     """The integral between two z-scores. Without limits, the trapezoid rule is the quickest."""
     if any_lane((lower > -1e15) | (upper < 1e15)):
-        return integrate(problem, maximum(lower, -REACH), minimum(upper, REACH), 1.01 * REACH)
+        return integrate(
+            problem,
+            maximum(lower, -REACH),
+            minimum(upper, REACH),
+            Care(SMOOTH, FAR, broadcast(FAR), False),
+        )
     steepness = value_of(problem.curvature * (2.0 * clip(problem.best, 0.0, 50.0) + 3.0))
-    spacing = maximum(1.0 / sqrt(1.3 + 0.6 * steepness), 0.02)
+    spacing = maximum(1.0 / sqrt(1.2 + 0.4 * steepness), 0.02)
     # On an even grid, the normal density follows from two multiplications a node.
     weight, ratio, fade = broadcast(1.0), exp(-0.5 * spacing * spacing), exp(-spacing * spacing)
     result, z = _taken(problem, broadcast(0.0)), spacing

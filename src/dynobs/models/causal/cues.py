@@ -12,7 +12,7 @@ from dynobs.models.localisation.rule import CERTAIN, known_reliability
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import Lanes, load, maximum, minimum, sqrt, store, where
-from dynobs.numerics.special import SMALLEST, log
+from dynobs.numerics.special import ROOT_TWO_PI, SMALLEST, exp, log
 
 INPUTS = (
     *("own_mean", "other_mean", "own_sd", "other_sd", "prior_mean", "prior_sd"),
@@ -140,3 +140,9 @@ def clip(x: Lanes, lower: Lanes, upper: Lanes) -> Lanes:
 @inline
 def square(x: Lanes) -> Lanes:
     return x * x
+
+
+@inline
+def normal_density(x: Lanes, sd: Lanes) -> Lanes:
+    per_sd = 1.0 / sd
+    return exp(-0.5 * square(x * per_sd)) * (per_sd * (1 / ROOT_TWO_PI))

@@ -13,7 +13,7 @@ This holds for any density, and so also for the trials that are judged the same 
 
 from typing import Any, NamedTuple
 
-from dynobs.models.causal.averaging import estimates, gap_score, gap_window
+from dynobs.models.causal.averaging import estimates, even_gap, gap_score, gap_window
 from dynobs.models.causal.branches import (
     POSTERIOR,
     Branch,
@@ -28,16 +28,28 @@ from dynobs.models.causal.cues import (
     REACH,
     SAME,
     Cues,
+    clip,
     evaluate,
+    normal_density,
+    peak_growth,
     rule_given,
     square,
     with_borders,
     with_cues,
 )
-from dynobs.models.causal.quadrature import integrand, integrate
+from dynobs.models.causal.quadrature import KINKED, SMOOTH, Care, integrand, integrate, opening
 from dynobs.models.localisation.rule import assess, crossing
 from dynobs.numerics.compiling import implements, inline
-from dynobs.numerics.lanes import Lanes, broadcast, maximum, minimum, sqrt, value_of, where
+from dynobs.numerics.lanes import (
+    Lanes,
+    broadcast,
+    copysign,
+    maximum,
+    minimum,
+    sqrt,
+    value_of,
+    where,
+)
 from dynobs.numerics.roots import Step, find_root, newton_step
 from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic
 
@@ -78,6 +90,7 @@ class _OverGap(NamedTuple):
     cues: Cues
     rule: Any
     other: Lanes
+    scale: Lanes
 
 
 @implements(evaluate, BothBelow)
@@ -93,12 +106,9 @@ def _both_below(task: Any, cues: Cues, more: Any) -> Lanes:
         with_borders(own, own.lower, a * own.shrink),
         with_borders(other, other.lower, v * other.shrink),
     )
-    result = -branch_probability(Branch(False, task.judgement, POSTERIOR), below)
+    result = -branch_probability(Branch(False, task.judgement, POSTERIOR), below, more)
     for _ in range(2):
-        mean, reach = cues.other.mean, REACH * cues.other.sd
-        result += integrate(
-            _Curve(cues, task.judgement), mean - reach, minimum(v, mean + reach), 1.01 * reach
-        )
+        result += _along_curve(_Curve(cues, task.judgement), v)
         cues, v = with_cues(cues, cues.other, cues.own), a
     return result
 
@@ -123,86 +133,106 @@ def _corner_step(problem: Any, odds: Lanes, count: int) -> Step:
 
 
 @inline
-def _even_gap(rule: Any) -> Lanes:
-    return sqrt(2.0 * maximum(rule.peak, 0.0) / rule.curvature)
+def _root(cues: Cues, judgement: int) -> Lanes:
+    """Where the interval of gaps that is called the same opens."""
+    found = opening(rule_given(cues, broadcast(0.0)).peak, peak_growth(cues), cues.other.sd)
+    return broadcast(FAR) if judgement == EITHER else found
 
 
 @inline
-def _other_density(cues: Cues, v: Lanes) -> Lanes:
-    other = cues.other
-    return exp(-0.5 * square(v - other.mean) * other.precision) / (other.sd * ROOT_TWO_PI)
+def _along_curve(curve: _Curve, end: Lanes) -> Lanes:
+    """P(own estimate below its border, the judgement, other measurement < `end`).
+
+    The integrand has kinks where the odds on the curve are even. The pull is half its full size
+    there, so that the gap is linear in v, and the kinks are the roots of a quadratic.
+    """
+    cues = curve.cues
+    rule, border, reach = rule_given(cues, broadcast(0.0)), cues.own.upper, REACH * cues.other.sd
+    low, high = cues.other.mean - reach, minimum(end, cues.other.mean + reach)
+    c = rule.curvature / square(1.0 - 0.5 * rule.pull)
+    leading, constant = c - peak_growth(cues), c * border * border - 2.0 * rule.peak
+    q = c * border + copysign(sqrt(maximum(square(c * border) - leading * constant, 0.0)), border)
+    first, second = clip(q / leading, low, high), clip(constant / q, low, high)
+    care, result = Care(KINKED, FAR, _root(cues, curve.judgement), False), broadcast(0.0)
+    for piece in range(2 if curve.judgement == EITHER else 0, 3):
+        top = high if piece == 2 else maximum(first, second) if piece else minimum(first, second)
+        result, low = result + integrate(curve, low, top, care), top
+    return result
 
 
 @implements(integrand, _Curve)
-def _below_curve(problem: Any, v: Lanes) -> Lanes:
+def _below_curve(problem: Any, v: Lanes, weight: Lanes) -> Lanes:
     cues, lowest = problem.cues, broadcast(-FAR)
     rule, bounded = rule_given(cues, v), cues.own.upper < 0.5 * FAR
     gap = crossing(rule, where(bounded, cues.own.upper - v, 0.0), 0.0)
     z = where(bounded, gap_score(cues, v, gap), FAR)
+    density = normal_density(v - cues.other.mean, cues.other.sd)
     if problem.judgement == EITHER:
-        return _other_density(cues, v) * mass_between(lowest, z)
-    left, right = gap_score(cues, v, -_even_gap(rule)), gap_score(cues, v, _even_gap(rule))
+        return density * mass_between(lowest, z)
+    left, right = gap_score(cues, v, -even_gap(rule)), gap_score(cues, v, even_gap(rule))
     sign = broadcast(1.0 if problem.judgement == SAME else -1.0)
-    return _other_density(cues, v) * judged_mass(lowest, z, left, right, sign)
+    return density * judged_mass(lowest, z, left, right, sign)
 
 
 @inline
 def _longest(task: Any, cues: Cues, sd: Lanes, spread: Lanes) -> Lanes:
     """A panel whose nodes cannot miss a continuous report. `spread` widens the own one."""
-    longest = 1.01 * REACH * sd
+    longest = broadcast(FAR)
     if task.own:
-        longest = minimum(longest, 40.0 * (cues.own.motor_sd + spread))
+        longest = 40.0 * (cues.own.motor_sd + spread)
     if task.other:
         longest = minimum(longest, 20.0 * cues.other.motor_sd)
     return maximum(longest, 0.05 * sd)
+
+
+@inline
+def _unit(task: Any, cues: Cues) -> Lanes:
+    """Densities are multiplied by this within the integrals, whose tolerances have no unit."""
+    own, other = cues.own.shrink * cues.own.sd, cues.other.shrink * cues.other.sd
+    return (own if task.own else broadcast(1.0)) * (other if task.other else broadcast(1.0))
 
 
 @implements(evaluate, Pointed)
 def _pointed(task: Any, cues: Cues, more: Any) -> Lanes:
     own, other, reach = cues.own, cues.other, REACH * cues.other.sd
     spread = own.shrink * own.sd / rule_given(cues, other.mean).stretch
+    # A button, or a report with little motor noise, makes steps where it meets the judgement.
+    smooth = (own.lower == own.upper) & (3.0 * own.motor_sd > other.sd)
     longest = _longest(task, cues, other.sd, spread)
-    result = integrate(_OverOther(task, cues), other.mean - reach, other.mean + reach, longest)
-    if task.own:
-        result /= own.shrink * own.sd
-    if task.other:
-        result /= other.shrink * other.sd
-    return result
+    care = Care(where(smooth, SMOOTH, KINKED), longest, _root(cues, task.judgement), False)
+    found = integrate(_OverOther(task, cues), other.mean - reach, other.mean + reach, care)
+    return found / _unit(task, cues)
 
 
 @implements(integrand, _OverOther)
-def _over_other(problem: Any, v: Lanes) -> Lanes:
+def _over_other(problem: Any, v: Lanes, weight: Lanes) -> Lanes:
     task, cues = problem.task, problem.cues
-    own, rule = cues.own, rule_given(cues, v)
-    reach = sqrt(
-        maximum(REACH**2 - value_of(square(v - cues.other.mean) * cues.other.precision), 0.0)
-    )
+    own, other, rule = cues.own, cues.other, rule_given(cues, v)
+    reach = sqrt(maximum(REACH**2 - value_of(square(v - other.mean) * other.precision), 0.0))
     low, high = gap_window(cues, rule, v, reach, own.motor_sd * (1.0 if task.own else 0.0))
-    even = _even_gap(rule) if task.judgement != EITHER else broadcast(FAR)
-    longest, result = (
-        _longest(task, cues, 2.0 * own.shrink * own.sd, broadcast(0.0)),
-        broadcast(0.0),
-    )
+    even = even_gap(rule) if task.judgement != EITHER else broadcast(FAR)
+    longest = _longest(task, cues, own.shrink * own.sd, broadcast(0.0))
+    care, result = Care(SMOOTH, longest, broadcast(FAR), False), broadcast(0.0)
+    scale = normal_density(v - other.mean, other.sd) * other.sd * _unit(task, cues)
     for side in range(2 if task.judgement == DIFFERENT else 1):
         first, last = maximum(low, -even), minimum(high, even)
         if task.judgement == DIFFERENT:
             first, last = (maximum(low, even), high) if side else (low, minimum(high, -even))
-        result += integrate(_OverGap(task, cues, rule, v), first, last, longest)
-    return result * _other_density(cues, v)
+        result += integrate(_OverGap(task, cues, rule, v, scale), first, last, care)
+    return result / other.sd
 
 
 @implements(integrand, _OverGap)
-def _over_gap(problem: Any, gap: Lanes) -> Lanes:
-    """A report's density is taken for each SD of its cue's estimate, so that it has no unit."""
+def _over_gap(problem: Any, gap: Lanes, weight: Lanes) -> Lanes:
     task, cues = problem.task, problem.cues
     own, other = cues.own, cues.other
     own_estimate, other_estimate = estimates(cues, problem.rule, problem.other, gap)
     exponent = square(gap_score(cues, problem.other, gap))
-    scale = 1.0 / (own.shrink * own.sd * ROOT_TWO_PI)
+    scale = problem.scale / (own.shrink * own.sd * ROOT_TWO_PI)
     if task.own:
         exponent += square((own_estimate - own.lower) * (1.0 / own.motor_sd))
-        scale *= own.shrink * own.sd / (own.motor_sd * ROOT_TWO_PI)
+        scale /= own.motor_sd * ROOT_TWO_PI
     if task.other:
         exponent += square((other_estimate - other.lower) * (1.0 / other.motor_sd))
-        scale *= other.shrink * other.sd / (other.motor_sd * ROOT_TWO_PI)
+        scale /= other.motor_sd * ROOT_TWO_PI
     return scale * exp(-0.5 * exponent)

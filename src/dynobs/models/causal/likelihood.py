@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from dynobs.models.causal.averaging import Below, Density, near_reports, terms_needed
+from dynobs.models.causal.averaging import Below, Density
 from dynobs.models.causal.branches import CRITERION, MATCHING, POSTERIOR, Branch, Inference, Unity
 from dynobs.models.causal.cues import DIFFERENT, EITHER, FAR, INPUTS, SAME, run
 from dynobs.models.causal.joint import BothBelow, Pointed
+from dynobs.models.causal.quadrature import moments_needed, near_reports
 from dynobs.models.localisation.rule import CERTAIN
 
-TUNE = (1.3, 0.6, 0.6, 1.0, 4.0, 1.0, 0.6)
 FLOOR = 1e-12  # for callers to add, so that a probability's logarithm is finite and smooth
 
 _NONE, _BUTTON, _POINTER = range(3)  # how a place is reported
@@ -26,7 +26,7 @@ _DECISIONS = {"matching": MATCHING, "criterion": CRITERION}
 _OWN, _OTHER, _OWN_SD, _OTHER_SD, _, _, _P_COMMON, _CRITERION, _MOTOR, _OTHER_MOTOR = range(10)
 _SWAPPED = np.array([1, 0, 3, 2, 4, 5, 6, 7, 9, 8])  # the inputs, with the cues' roles exchanged
 _SEED = 1e-30  # an imaginary step, whose square is lost in rounding
-_WIDEST = 14.0  # motor SDs between continuous reports that share an integral
+_WIDEST = 8.0  # motor SDs between continuous reports that share an integral
 
 
 class Reports(NamedTuple):
@@ -74,8 +74,8 @@ class Plan:
                     kept &= ~certain
                 if kept.any():
                     part = units[kept], np.full(kept.sum(), sign), inputs[kept], limits[kept]
-                    gathered.setdefault((type(task), task, swap), []).append(part)
-        for (_, task, swap), parts in gathered.items():
+                    gathered.setdefault((type(task), task, swap, *form[1:3]), []).append(part)
+        for (_, task, swap, *_), parts in gathered.items():
             joined = (np.concatenate(each) for each in zip(*parts, strict=True))
             self._batches.append(_Batch(task, swap, len(index), *joined))
 
@@ -173,11 +173,11 @@ def _terms(
         for taken in (SAME, DIFFERENT) if judgement == EITHER else (judgement,):
             yield _Term(Branch(taken == SAME, taken, decision), 1.0, borders)
     elif own == _POINTER and judgement == EITHER:
-        yield _Term(Density(other == _POINTER, TUNE), 1.0, borders)
+        yield _Term(Density(other == _POINTER), 1.0, borders)
     elif _POINTER in (own, other):
         yield _Term(Pointed(own == _POINTER, other == _POINTER, judgement), 1.0, borders)
     else:
-        task = Below(TUNE) if other == _NONE and judgement == EITHER else BothBelow(judgement)
+        task = Below() if other == _NONE and judgement == EITHER else BothBelow(judgement)
         for first, second in product((0, 1), (2, 3)):
             corner = np.full_like(borders, -FAR)
             corner[:, 1::2] = borders[:, [first, second]]
@@ -197,18 +197,24 @@ class _Batch:
         index: np.ndarray,
         borders: np.ndarray,
     ) -> None:
-        jobs, job_of = _distinct(np.hstack([index, borders]))
+        jobs, job_of = _distinct(np.hstack([index[:, ::-1], borders]))
         self.task, self.swapped = task, swapped
         self.index, self.borders = np.ascontiguousarray(index[jobs], np.intp), borders[jobs]
         self.signs = sparse.csr_array((signs, (units, job_of)), (n_units, len(jobs)))
         self.starts = np.r_[0, 1 + np.flatnonzero(np.diff(self.index, axis=0).any(axis=1))]
         self.sizes = np.diff(self.starts, append=len(jobs))  # the jobs of each condition
+        # A baseline's closed form is quicker than sharing.
+        integral = isinstance(task, Density) or (
+            isinstance(task, Branch) and task.judgement != EITHER
+        )
+        pointed = (borders[:, 0] == borders[:, 1]) & (borders[:, 3] - borders[:, 2] == 2 * FAR)
+        self.shares = integral and pointed.all() and self.sizes.max() > 4
 
     def results(self, table: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         """(jobs, sets)."""
         result = np.empty((len(self.index), seeds.shape[1]), seeds.dtype)
         alone = np.ones(len(result), bool)
-        if isinstance(self.task, Density) and not self.task.both and self.sizes.max() > 4:
+        if self.shares:
             alone = self._share(table, seeds, result)
         found = run(self.task, table, seeds, self.index[alone], self.borders[alone], 1)
         result[alone] = found.ravel()[: alone.sum() * seeds.shape[1]].reshape(-1, seeds.shape[1])
@@ -234,7 +240,7 @@ class _Batch:
         if worth.any():
             borders, sizes = self.borders[first[worth]], sizes[worth]
             borders[:, 1] = high[worth]
-            n_terms = terms_needed(half[worth].max())
+            n_terms = 1 + moments_needed(half[worth].max())
             moments = run(self.task, table, seeds, self.index[first[worth]], borders, n_terms)
             offsets = reports[shared] - np.repeat(borders[:, :2].mean(axis=1), sizes)
             offsets = offsets / (motor[condition[shared]] + seeds[_MOTOR]).T
