@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 from statsmodels.api import GLM, families
 
 import dynobs
+from dynobs.inference.ml import maximise
 
 pytestmark = pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
 
@@ -18,12 +20,14 @@ TRUTH = {
     "w_dynamic": 0.9,
     "gamma": 0.6,
 }
-MODEL = dynobs.model("dynamic-glm")
+NO_LAPSE = {"lapse": 0}
+MODEL = dynobs.model("dynamic-glm", fixed=NO_LAPSE)
+STATIC = dynobs.model("static-glm", fixed=NO_LAPSE)
 
 
 def simulated(seed, params=TRUTH, missed=0.3, trials=2000):
     table = dynobs.design("context-test", trials=trials, sessions=5, hazard=0.25, seed=seed)
-    table = MODEL.simulate(table, params, seed=seed)
+    table = dynobs.model("dynamic-glm").simulate(table, params, seed=seed)
     return table.assign(
         response=table["response"].mask(np.random.default_rng(seed).random(trials) < missed)
     )
@@ -51,7 +55,7 @@ def statsmodels_fit(table, design, weights=None):
 
 def maximum(model, table, weights=None):
     likelihood = model.likelihood(table, weights)
-    values = likelihood.observer.maximise(likelihood.space, likelihood.counts[:, None])
+    values = likelihood.maximise(likelihood.counts[:, None])
     return likelihood, values
 
 
@@ -70,7 +74,7 @@ def test_probabilities_follow_the_formula(shape):
 
 def test_the_static_maximum_matches_statsmodels_with_weights():
     table, weights = simulated(2), np.random.default_rng(2).poisson(1, 2000).astype(float)
-    _, values = maximum(dynobs.model("static-glm"), table, weights)
+    _, values = maximum(STATIC, table, weights)
     expected = statsmodels_fit(table, literal_design(table)[0], weights).params
     np.testing.assert_allclose(values[0], expected, atol=1e-5)
 
@@ -100,18 +104,20 @@ def test_the_higher_of_two_peaks_in_gamma_is_found():
     counts = np.random.default_rng(3).gamma(free.counts[:, None], size=(len(free.counts), 200))
 
     def heights(likelihood):
-        values = likelihood.observer.maximise(likelihood.space, counts)
+        values = likelihood.maximise(counts)
         return np.sum(counts * likelihood.pointwise(values), axis=0)
 
     grid = np.geomspace(*free.space.free[-1].limits, 12)
-    fixed = [heights(MODEL.with_options(fixed={"gamma": g}).likelihood(table)) for g in grid]
+    fixed = [
+        heights(MODEL.with_options(fixed=NO_LAPSE | {"gamma": g}).likelihood(table)) for g in grid
+    ]
     assert (heights(free) > np.max(fixed, axis=0) - 1e-7).all()
 
 
 def test_the_short_cut_honours_fixed_tied_and_varied_weights():
     table = simulated(7)
     design, ages = literal_design(table)
-    constraints = {"fixed": {"gamma": 0.4, "intercept": 0.2}, "shared": ["w_stimulus"]}
+    constraints = {"fixed": NO_LAPSE | {"gamma": 0.4, "intercept": 0.2}, "shared": ["w_stimulus"]}
     model = dynobs.model("dynamic-glm", vary={"w_dynamic": "contrast"}, **constraints)
     dynamic = design[:, 3] * (1 - np.exp(-0.4 * (ages - 1)))
     by_contrast = [dynamic * (table["contrast"] == level) for level in ("high", "low")]
@@ -129,6 +135,11 @@ def test_the_short_cut_honours_fixed_tied_and_varied_weights():
         {"fixed": {"w_dynamic": 1}},
         {"tied": {"w_dynamic": "w_context"}},
         {"priors": {"w_previous_response": "uniform(-1, 0)"}},
+        {"vary": {"lapse": "contrast"}},
+        {"formulas": {"lapse": "abs(stimulus)"}},
+        {"formulas": {"w_dynamic": "contrast"}},
+        {"free": ["lapse_bias"]},
+        {"fixed": {"guess": 0.1}},
     ],
 )
 def test_other_constraints_go_to_the_general_optimiser(constraints):
@@ -143,10 +154,8 @@ def test_simulated_responses_feed_their_own_history():
 
 def test_bootstrap_replicates_spread_as_statsmodels_expects():
     table = simulated(9, trials=4000)
-    likelihood, values = maximum(dynobs.model("static-glm"), table)
-    replicates = likelihood.observer.refit_simulated(
-        likelihood.space, values[0], likelihood.weights, 600, np.random.default_rng(9)
-    )
+    likelihood, values = maximum(STATIC, table)
+    replicates = likelihood.refit_simulated(values[0], 600, np.random.default_rng(9))
     errors = statsmodels_fit(table, literal_design(table)[0]).bse
     np.testing.assert_allclose(replicates.std(axis=0), errors, rtol=0.12)
     assert (np.abs(replicates.mean(axis=0) - values[0]) < 0.3 * errors).all()
@@ -158,3 +167,59 @@ def test_gamma_is_called_unidentified_without_a_dynamic_effect():
     gamma = fit.summary().set_index("parameter").loc["gamma"]
     assert gamma["upper"] / gamma["lower"] > 50
     assert fit.notes()["note"].str.contains("gamma is not identified").any()
+
+
+def general_maximum(model, table):
+    likelihood = model.likelihood(table)
+    likelihood.observer.short_cut = None
+    return maximise(likelihood, 8)
+
+
+@pytest.mark.parametrize("lapse", [0.0, 0.1])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("dynamic-glm", {}),
+        ("static-glm", {"fixed": {"lapse": 0.05}}),
+        ("static-glm", {"priors": {"lapse": "uniform(0.02, 0.06)"}}),
+        ("glm", {"formula": "stimulus:contrast + lag(response, 2)"}),
+        ("glm", {"formula": "stimulus", "formulas": {"w_stimulus": "contrast"}}),
+        ("glm", {"formula": "0 + stimulus", "fixed": {"w_stimulus": 0.7}}),
+    ],
+)
+def test_with_a_lapse_the_maximum_is_the_general_optimisers(name, options, lapse):
+    table = simulated(10, TRUTH | {"lapse": lapse})
+    model = dynobs.model(name, **options).with_data_defaults(table)
+    likelihood, values = maximum(model, table)
+    expected = general_maximum(model, table)
+    assert likelihood.total(values)[0] == pytest.approx(expected.log_likelihood, abs=1e-5)
+
+
+def test_peoples_maxima_are_the_general_optimisers(shared_data):
+    trials = pd.read_csv(shared_data / "norton2019.csv")
+    model = dynobs.model("glm", formula="stimulus + lag(response) + lag(category)")
+    for _, table in trials.groupby("subject"):
+        likelihood, values = maximum(model, table)
+        assert likelihood.total(values)[0] > general_maximum(model, table).log_likelihood - 1e-6
+
+
+@pytest.mark.parametrize(
+    "history",
+    ["context", "lag(response)", "lag(lag(response), k=2) + lag(correct):lag(response)"],
+)
+def test_a_quick_replicate_is_the_fit_to_responses_made_trial_by_trial(history):
+    table = simulated(11, missed=0.1, trials=120)
+    table["category"] = (table["stimulus"] > 0) * 1
+    model = dynobs.model("glm", formula=f"stimulus + {history}", fixed={"lapse": 0.02})
+    likelihood = model.likelihood(table)
+    values, response = (
+        np.full(len(likelihood.space.names), 0.25),
+        table["response"].to_numpy(copy=True),
+    )
+    for row, draw in enumerate(np.random.default_rng(1).random(len(table))):
+        if not np.isnan(response[row]):
+            observer = likelihood.observer.with_responses(response)
+            response[row] = draw < observer.probabilities(values)[row, 1]
+    expected = general_maximum(model, table.assign(response=response)).values
+    found = likelihood.refit_simulated(values, 1, np.random.default_rng(1))
+    np.testing.assert_allclose(found[0], expected, atol=1e-3)

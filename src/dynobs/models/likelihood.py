@@ -152,10 +152,14 @@ class Likelihood:
 
     def maximise(self, counts: np.ndarray) -> np.ndarray | None:
         """Maximum-likelihood values (n, free) for counts (units, n), if there is a short cut."""
-        return None
+        if not self.observer.short_cut:
+            return None
+        units, rows = np.unique(self.units, return_index=True)
+        return self.observer.short_cut.maximise(rows[units >= 0], counts)
 
     def refit_simulated(
         self, values: np.ndarray, n: int, rng: np.random.Generator
     ) -> np.ndarray | None:
         """The maxima (n, free) of n data sets simulated at `values`, if there is a short cut."""
-        return None
+        short_cut = self.observer.short_cut
+        return short_cut and short_cut.refit_simulated(values, self.weights, n, rng)

@@ -81,6 +81,11 @@ class Observer(ABC):
         """Reasons to doubt a maximum of the likelihood. Raise where it is no estimate at all."""
         return []
 
+    @cached_property
+    def short_cut(self) -> Any:
+        """A quick way to the maxima, if there is one. See `Likelihood.maximise`."""
+        return None
+
     def with_responses(self, response: np.ndarray) -> Self:
         return type(self)(self.model, self.rows.with_responses(response), self.space)
 

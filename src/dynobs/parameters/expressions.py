@@ -16,7 +16,7 @@ import pandas as pd
 from dynobs.checks import whole_number
 from dynobs.errors import InputError, unknown
 from dynobs.trials import labels, text
-from dynobs.trials.rows import Factor, Rows
+from dynobs.trials.rows import FROM_RESPONSES, Factor, Rows
 
 # What a formula learnt from the whole table, by expression: levels, means and knots, as JSON.
 Codings = dict[str, Any]
@@ -85,6 +85,18 @@ class Expression:
             own = getattr(node, "func", None)
             inside = (each for each in ast.iter_child_nodes(node) if each is not own)
             waiting += [(each, lagged or _called(node) == "lag") for each in inside]  # type: ignore[misc]
+
+    def memory(self, node: Any = None) -> float:
+        """How many trials back it reads a response, or −∞ if it reads none."""
+        node = node or self._tree
+        if isinstance(node, ast.Name):
+            name = self._name(node)
+            return name.startswith("previous_") if name in FROM_RESPONSES else -np.inf
+        inner = max(map(self.memory, ast.iter_child_nodes(node)), default=-np.inf)
+        if _called(node) != "lag":
+            return inner
+        k = [*node.args[1:], *(each.value for each in node.keywords), ast.Constant(1)][0]
+        return inner + self._value(k, None, {})  # type: ignore[arg-type]
 
     def evaluate(self, rows: Rows, codings: Codings) -> np.ndarray | Factor:
         """A factor, or numbers (rows, columns). This adds to `codings` what they lack."""

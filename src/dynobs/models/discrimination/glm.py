@@ -24,11 +24,12 @@ from dynobs.models.discrimination.choices import (
     ChoiceObserver,
     read_out_parameters,
 )
+from dynobs.models.discrimination.glm_fitting import ShortCut
+from dynobs.models.discrimination.glm_maximum import rise
 from dynobs.models.discrimination.scales import symmetric_centre
 from dynobs.models.graph import Quantity
 from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import Lanes
-from dynobs.numerics.special import exp
 from dynobs.parameters import Parameter, location, scale
 from dynobs.parameters.formulas import Formula, as_intercept, scaled_to
 from dynobs.trials import numbers
@@ -36,6 +37,7 @@ from dynobs.trials.contexts import signed_contexts
 
 _LOGITS_PER_SD = 1.7  # a logistic curve of slope 1.7/σ is close to a normal one of SD σ
 _STEEP, _MILD = 5.0, 2.0  # prior SDs of a weight, in logits for each SD of its regressor
+_WEAK_GAIN = 3.0  # in log-likelihood: about the 5% point for the two dynamic parameters
 
 Terms = list[tuple[Quantity, np.ndarray | float]]
 
@@ -46,6 +48,7 @@ class RegressionObserver(ChoiceObserver):
     model: "Glm"
     sigmoid = SIGMOIDS["logistic"]
     can_fall = True
+    lags: np.ndarray  # what γ multiplies on each row, in a model that has it
 
     @cached_property
     def stimulus(self) -> np.ndarray | None:
@@ -60,6 +63,10 @@ class RegressionObserver(ChoiceObserver):
 
     def hidden_states(self) -> dict[str, Quantity]:
         return super().hidden_states() | {"log_odds": self.z}
+
+    @cached_property
+    def short_cut(self) -> ShortCut | None:
+        return ShortCut.of(self)
 
 
 class Glm(ChoiceModel):
@@ -123,12 +130,6 @@ def _dynamic_weight(lag: Lanes, w_dynamic: Lanes, gamma: Lanes) -> Lanes:
     return w_dynamic * rise(gamma, lag)
 
 
-@inline
-def rise(gamma: Lanes, lag: Lanes) -> Lanes:
-    """The bias function, 1 − exp(−γ·lag)."""
-    return 1.0 - exp(-gamma * lag)
-
-
 class ContextRegressionObserver(RegressionObserver):
     model: "StaticGlm"
 
@@ -137,15 +138,20 @@ class ContextRegressionObserver(RegressionObserver):
         return numbers(self.rows.table, "stimulus") - (self.model.centre or 0.0)
 
     @cached_property
+    def lags(self) -> np.ndarray:
+        assert isinstance(self.model, DynamicGlm)
+        ages = self.rows.numbers("trials_since_switch")
+        return self.model.lags(ages) * (signed_contexts(self.rows.table) != 0)
+
+    @cached_property
     def context_terms(self) -> Terms:
         context = signed_contexts(self.rows.table)
         if not isinstance(self.model, DynamicGlm):
             return [(self["w_context"], context)]
-        lag = self.model.lags(self.rows.numbers("trials_since_switch")) * (context != 0)
         given = {name: self[name] for name in ("w_dynamic", "gamma")}
         return [
             (self["w_context"], context),
-            (self.graph.apply(_dynamic_weight, lag=lag, **given), context),
+            (self.graph.apply(_dynamic_weight, lag=self.lags, **given), context),
         ]
 
     def regression(self) -> Terms:
@@ -165,6 +171,16 @@ class ContextRegressionObserver(RegressionObserver):
     def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
         ages = self.rows.numbers("trials_since_switch")
         return {"trials_since_switch": ages} | super().beliefs(values)
+
+    def check_maximum(self, weights: np.ndarray, values: np.ndarray) -> list[str]:
+        notes = super().check_maximum(weights, values)
+        can_tell = self.short_cut and "gamma" in self.space.names
+        if can_tell and (gain := self.short_cut.dynamic_gain(weights)) < _WEAK_GAIN:  # type: ignore[union-attr]
+            notes.append(
+                f"The dynamic term gains only {gain:.1f} in log-likelihood, so gamma is not "
+                "identified. Read the aligned bias, not gamma or w_dynamic alone."
+            )
+        return notes
 
 
 class StaticGlm(Glm):

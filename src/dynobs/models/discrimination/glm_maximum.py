@@ -1,109 +1,251 @@
-"""The joint maximum over the GLM's weights and γ, for many data sets at once.
+"""The maximum of a logistic regression with a lapse and a dynamic term, by Newton's method.
 
-Data sets lie in blocks of `WIDTH`, as arrays (blocks, ..., WIDTH).
+    log odds = design·β + offset + context·w·(1 − exp(−γ·lag)),   P(1) = λ/2 + (1 − λ)·logistic.
+
+With a free weight of context at each lag, the log odds are linear. One pass over the trials gives
+that model's quadratic approximation. The best weights for any γ then follow in closed form, so
+each step searches the whole range of γ without another pass. A *point* is β, then λ, w and γ.
 """
 
-from itertools import pairwise
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from dynobs.models.discrimination.glm_kernels import derivatives
-from dynobs.models.discrimination.glm_step import best_step, lag_weight
 from dynobs.numerics import WIDTH
+from dynobs.numerics.blocks import at, store_at
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, any_lane, broadcast, load, minimum, store, where
+from dynobs.numerics.lanes import (
+    Lanes,
+    broadcast,
+    lane_numbers,
+    load,
+    maximum,
+    minimum,
+    store,
+    total,
+)
+from dynobs.numerics.special import exp, log
 
 _TOLERANCE = 1e-10  # the gain in log-likelihood that is not worth another step
+_TRUSTED = 1e-5  # such a gain needs no check, once the gains shrink quickly
 _MOST_STEPS = 200
 _RANGES = 3  # parts of the range of γ, each of which may hold a peak
 _RIVAL = 2.0  # a peak that seems to lie less than this below the best may be the higher
+_RIDGE = 1e-12  # shortens steps along flat directions, and moves no maximum
 
 
 class Regression(NamedTuple):
-    """Log odds = design·β + offset + context·w·rise(γ, lags[steps]), for each distinct pattern.
+    """Distinct rows in blocks of `WIDTH`. The rows of a block share their lag."""
 
-    A point is β, then w and γ. Without `gamma_limits` there is no dynamic term, and w stays 0.
-    """
-
-    design: np.ndarray
-    offset: np.ndarray
-    context: np.ndarray
-    steps: np.ndarray
+    columns: np.ndarray  # (blocks, p + 2, WIDTH): the design, the context and the offset
+    steps: np.ndarray  # each block's place in `lags`, ascending
     lags: np.ndarray
-    gamma_limits: np.ndarray
-
-    def maximise(self, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
-        """The maxima (blocks × WIDTH, point) for counts (blocks, patterns, 2, WIDTH)."""
-        points = np.tile(start[:, None], (len(counts), 1, WIDTH))
-        sums = _climb(self, counts, points)
-        if len(self.gamma_limits):
-            # The quadratic is rough far from its centre, so each rival peak in γ gets a climb.
-            lowest, highest = self.gamma_limits
-            for limits in pairwise(np.geomspace(lowest, highest, _RANGES + 1)):
-                self._try_rivals(np.array(limits), counts, points, sums)
-        return np.concatenate(points.mT)
-
-    def _try_rivals(
-        self, limits: np.ndarray, counts: np.ndarray, points: np.ndarray, sums: np.ndarray
-    ) -> None:
-        """Put the peaks within these limits of γ in `points` and `sums`, where they are higher."""
-        full = np.ones(WIDTH)
-        steps = [best_step(self.lags, limits, *own, full) for own in zip(sums, points, strict=True)]
-        rivals, gains = map(np.array, zip(*steps, strict=True))
-        inner_edges = limits[~np.isclose(limits, self.gamma_limits)]
-        on_a_slope = np.isclose(rivals[:, -1, :, None], inner_edges).any(axis=2)
-        elsewhere = (points[:, -1] < limits[0]) | (points[:, -1] > limits[1])
-        chosen = np.flatnonzero(elsewhere & ~on_a_slope & (gains > -_RIVAL))
-        if not chosen.size:
-            return
-        blocks, lanes = np.divmod(np.resize(chosen, (-(-len(chosen) // WIDTH), WIDTH)), WIDTH)
-        counts, rivals = (
-            np.ascontiguousarray(np.moveaxis(each[blocks, ..., lanes], 1, -1))
-            for each in (counts, rivals)
-        )
-        found = _climb(self._replace(gamma_limits=limits), counts, rivals)
-        better = found[:, -1, 0] > sums[blocks, -1, 0, lanes]
-        for kept, new in ((points, rivals), (sums, found)):
-            kept[blocks[better], ..., lanes[better]] = np.moveaxis(new, -1, 1)[better]
+    lapse_limits: tuple[float, float]
+    log_gamma_limits: tuple[float, float]
 
 
 @inline
-def _fill_free(point: np.ndarray, lags: np.ndarray, free: np.ndarray) -> None:
-    """β, and then the weight of context at each lag."""
-    p = len(point) - 2
-    for index in range(p):
-        store(free, index * WIDTH, load(point, index * WIDTH))
-    for step, lag in enumerate(lags):
-        store(free, (p + step) * WIDTH, lag_weight(point, lag))
+def rise(gamma: Lanes, lag: Lanes) -> Lanes:
+    """The bias function, 1 − exp(−γ·lag)."""
+    return 1.0 - exp(-gamma * lag)
 
 
 @inline
-def _take(taken: Lanes, new: np.ndarray, kept: np.ndarray) -> None:
-    for first in range(0, kept.size, WIDTH):
-        store(kept, first, where(taken > 0.0, load(new, first), load(kept, first)))
+def _add(sums: np.ndarray, row: int, column: int, value: Lanes) -> None:
+    store_at(sums, row, column, 0, at(sums, row, column) + value)
+
+
+@inline
+def _lag_weight(point: np.ndarray, lag: float) -> float:
+    return -point[-2] * math.expm1(-point[-1] * lag)
 
 
 @kernel
-def _climb(fit: Regression, counts: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Move `points` to their peaks, and give the sums of `derivatives` there."""
-    p, n_lags = fit.design.shape[1], len(fit.lags)
-    result = np.zeros((len(points), p + n_lags + 1, p + 2, WIDTH))
-    height = (p + n_lags) * (p + 2) * WIDTH  # the log-likelihood's place in a block's sums
-    for block in range(len(points)):
-        point, sums, reach, going = points[block], result[block], np.ones(WIDTH), broadcast(1.0)
-        trial, free = point.copy(), np.empty((p + n_lags, WIDTH))
-        store(sums, height, broadcast(-np.inf))
-        for _ in range(_MOST_STEPS):
-            _fill_free(trial, fit.lags, free)
-            found = derivatives(fit.design, fit.offset, fit.context, fit.steps, counts[block], free)
-            taken = where(load(found, height) > load(sums, height), going, 0.0)
-            _take(taken, trial, point)
-            _take(taken, found, sums)
-            growth = where(taken < going, broadcast(0.25), broadcast(2.0))
-            store(reach, 0, minimum(1.0, load(reach, 0) * growth))
-            trial, gains = best_step(fit.lags, fit.gamma_limits, sums, point, reach)
-            going = where(load(gains, 0) > _TOLERANCE, going, 0.0)
-            if not any_lane(going > 0.0):
-                break
+def _derivatives(
+    fit: Regression, counts: np.ndarray, point: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The log-likelihood for counts (blocks, 2, WIDTH) of 0 and 1, and sums (p + 1 + lags, p + 3).
+
+    The coordinates are β, λ and each lag's weight. A coordinate's row has its information with β
+    and λ (the lower triangle), then a lag's information with itself, and last the gradient.
+    """
+    p, x = len(point) - 3, fit.columns
+    sums, found = np.zeros((p + 2, p + 3, WIDTH)), np.empty((p + 1 + len(fit.lags), p + 3))
+    lapse, log_likelihood, weight = point[p], broadcast(0.0), _lag_weight(point, fit.lags[0])
+    for block, step in enumerate(fit.steps):
+        context, zeros, ones = at(x, block, p), at(counts, block, 0), at(counts, block, 1)
+        odds = at(x, block, p + 1) + weight * context
+        for i in range(p):
+            odds += point[i] * at(x, block, i)
+        against = exp(minimum(250.0, maximum(-250.0, -odds)))
+        yes = 1.0 / (1.0 + against)
+        no = against * yes
+        zero, one = 0.5 * lapse + (1.0 - lapse) * no, 0.5 * lapse + (1.0 - lapse) * yes
+        log_likelihood += zeros * log(zero) + ones * log(one)
+        # The first and minus the second derivative by P(1), and P(1)'s own by the odds and by λ.
+        inverse = 1.0 / (zero * one)
+        slope = (ones * zero - zeros * one) * inverse
+        curvature = (ones * zero * zero + zeros * one * one) * inverse * inverse
+        by_odds, by_lapse = (1.0 - lapse) * yes * no, 0.5 * (no - yes)
+        residual = slope * by_odds
+        information = curvature * by_odds * by_odds - 2.0 * residual * by_lapse
+        mixed = curvature * by_odds * by_lapse + slope * yes * no
+        for i in range(p):
+            regressor = at(x, block, i)
+            weighted = regressor * information
+            for j in range(i + 1):
+                _add(sums, i, j, weighted * at(x, block, j))
+            _add(sums, i, p + 2, regressor * residual)
+            _add(sums, p, i, regressor * mixed)
+            _add(sums, p + 1, i, weighted * context)
+        _add(sums, p, p, curvature * by_lapse * by_lapse)
+        _add(sums, p, p + 2, slope * by_lapse)
+        _add(sums, p + 1, p, context * mixed)
+        _add(sums, p + 1, p + 1, context * context * information)
+        _add(sums, p + 1, p + 2, context * residual)
+        if block + 1 == len(fit.steps) or fit.steps[block + 1] > step:
+            for j in range(p + 3):
+                found[p + 1 + step, j] = total(at(sums, p + 1, j))
+                store_at(sums, p + 1, j, 0, broadcast(0.0))
+            weight = _lag_weight(point, fit.lags[min(step + 1, len(fit.lags) - 1)])
+    for i in range(p + 1):
+        for j in range(p + 3):
+            found[i, j] = total(at(sums, i, j))
+    return total(log_likelihood), found
+
+
+@kernel
+def _quadratic(fit: Regression, sums: np.ndarray, point: np.ndarray, damping: float) -> np.ndarray:
+    """`sums` round lag weights of 0, after Cholesky's elimination of β, and a row of gradients.
+
+    Levenberg and Marquardt's `damping` shortens the step. Where the likelihood is not concave, a
+    pivot's size stands for the pivot, so that the step still leads uphill.
+    """
+    p, last = len(point) - 3, len(sums)
+    form = np.zeros((last + 1, p + 3))
+    for row in range(last):
+        for column in range(p + 3):
+            form[row, column] = sums[row, column]
+        own = min(row, p + 1)
+        form[row, own] += (damping + _RIDGE) * abs(form[row, own]) + 1e-100
+        if row <= p:
+            form[last, row] = sums[row, p + 2]
+            continue
+        weight = _lag_weight(point, fit.lags[row - p - 1])
+        form[row, p + 2] += form[row, own] * weight
+        form[last, p + 2] += (sums[row, p + 2] + 0.5 * form[row, own] * weight) * weight
+        for column in range(p + 1):
+            form[last, column] += form[row, column] * weight
+    for column in range(p):
+        per_pivot = 1.0 / math.sqrt(abs(form[column, column]) + 1e-100)
+        for row in range(column, last + 1):
+            form[row, column] *= per_pivot
+            for later in range(column + 1, min(row, p) + 1):
+                form[row, later] -= form[row, column] * form[later, column]
+    return form
+
+
+@inline
+def _profile(
+    fit: Regression, form: np.ndarray, lapse: float, gamma: Lanes, room: np.ndarray
+) -> tuple[Lanes, Lanes, Lanes]:
+    """The quadratic's maximum at each γ, with its w and its change in λ, within λ's limits."""
+    p, last = form.shape[1] - 3, len(form) - 1
+    pull, curvature = broadcast(0.0), broadcast(0.0)
+    for step, lag in enumerate(fit.lags):
+        shape = rise(gamma, broadcast(lag))
+        store(room, step * WIDTH, shape)
+        pull += form[p + 1 + step, p + 2] * shape
+        curvature += form[p + 1 + step, p + 1] * shape * shape
+    for column in range(p + 1):
+        mixed = broadcast(0.0)
+        for step in range(len(fit.lags)):
+            mixed += form[p + 1 + step, column] * load(room, step * WIDTH)
+        if column < p:
+            pull, curvature = pull - mixed * form[last, column], curvature - mixed * mixed
+    variance, (lowest, highest) = 1.0 / (abs(curvature) + 1e-100), fit.lapse_limits
+    change = form[last, p] - mixed * pull * variance
+    change /= abs(form[p, p] - mixed * mixed * variance) + 1e-100
+    change = maximum(lowest - lapse, minimum(highest - lapse, change))
+    pull -= mixed * change
+    gain = change * (form[last, p] - 0.5 * form[p, p] * change) + 0.5 * pull * pull * variance
+    return gain, pull * variance, change
+
+
+@kernel
+def _step(
+    fit: Regression, form: np.ndarray, point: np.ndarray, limits: tuple[float, float], grain: float
+) -> tuple[np.ndarray, float]:
+    """The quadratic's maximum with log γ within `limits`, and the gain that it promises."""
+    p, last, (low, high) = len(point) - 3, len(form) - 1, limits
+    room, found, trial = np.empty((len(fit.lags), WIDTH)), np.empty((3, WIDTH)), point.copy()
+    spacing = math.inf
+    while spacing > grain:  # a grid of γ in the lanes, and then a finer one round the best
+        spacing = (high - low) / (WIDTH - 1)
+        gamma = exp(low + spacing * lane_numbers())
+        for part, lanes in enumerate(_profile(fit, form, point[p], gamma, room)):
+            store(found, part * WIDTH, lanes)
+        best = found[0].argmax()
+        middle = low + spacing * best
+        low, high = max(limits[0], middle - spacing), min(limits[1], middle + spacing)
+    gain, weight, change = found[0, best] - form[last, p + 2], found[1, best], found[2, best]
+    moves = np.empty(p + 1)
+    moves[p], trial[p], trial[-2], trial[-1] = change, point[p] + change, weight, math.exp(middle)
+    for column in range(p - 1, -1, -1):
+        rest = form[last, column]
+        gain += 0.5 * rest * rest
+        for step in range(len(fit.lags)):
+            rest -= form[p + 1 + step, column] * weight * room[step, best]
+        for row in range(column + 1, p + 1):
+            rest -= form[row, column] * moves[row]
+        moves[column] = rest / (abs(form[column, column]) + 1e-100)
+        trial[column] += moves[column]
+    return trial, gain
+
+
+@kernel
+def _climb(
+    fit: Regression, counts: np.ndarray, point: np.ndarray, limits: tuple[float, float]
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+    """The nearest peak's log-likelihood and point, and the last quadratic with its centre."""
+    (log_likelihood, sums), damping, before = _derivatives(fit, counts, point), 0.0, 0.0
+    for _ in range(_MOST_STEPS):
+        form = _quadratic(fit, sums, point, damping)
+        trial, gain = _step(fit, form, point, limits, 5e-5)
+        if -_TRUSTED < gain < _TOLERANCE:
+            break
+        if 0 < gain < min(_TRUSTED, 0.01 * before) and damping < 1e-3:
+            return log_likelihood + gain, trial, form, point
+        found, new_sums = _derivatives(fit, counts, trial)
+        if found > log_likelihood:
+            point, log_likelihood, sums, damping, before = trial, found, new_sums, damping / 5, gain
+        else:
+            damping, before = max(0.01, 8 * damping), 0.0
+    return log_likelihood, point, form, point
+
+
+@kernel
+def peaks(fit: Regression, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """For counts (n, blocks, 2, WIDTH), each peak's point and then its log-likelihood.
+
+    The quadratic is rough far from its centre, so each rival peak in γ gets a climb of its own.
+    """
+    result, (lowest, highest) = np.empty((len(counts), len(start) + 1)), fit.log_gamma_limits
+    width = (highest - lowest) / _RANGES
+    for number in range(len(counts)):
+        best, point, form, centre = _climb(fit, counts[number], start, (lowest, highest))
+        for part in range(_RANGES if width else 0):
+            low, high = lowest + part * width, lowest + (part + 1) * width
+            if low <= math.log(centre[-1]) <= high:
+                continue
+            rival, gain = _step(fit, form, centre, (low, high), 0.05)
+            edge = (math.log(rival[-1]) - lowest) / width
+            on_a_slope = abs(edge - round(edge)) < 1e-6 and 0 < round(edge) < _RANGES
+            if gain > -_RIVAL and not on_a_slope:
+                found, rival = _climb(fit, counts[number], rival, (low, high))[:2]
+                best, point = (found, rival) if found > best else (best, point)
+        for place, value in enumerate(point):
+            result[number, place] = value
+        result[number, -1] = best
     return result
