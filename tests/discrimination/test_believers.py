@@ -163,7 +163,7 @@ def test_batches_cells_and_the_simulator_agree_with_the_likelihood(name):
         error = np.sqrt(regressor**2 @ (chance * (1 - chance)))
         assert abs(regressor @ (trials["response"] - chance)) < 4 * error
 
-    varied = plain.with_options(vary={record.name: "session" for record in plain.declare(None)})
+    varied = plain.with_options(vary={r.name: "session" for r in plain.declare(None) if not r.off})
     likelihood = varied.likelihood(trials)
     space = likelihood.space
     values = space.quantiles(np.random.default_rng(6).random((19, len(space.names))))

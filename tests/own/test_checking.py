@@ -1,58 +1,54 @@
 import numpy as np
 import pytest
-from scipy.special import expit
 
 import dynobs
-from dynobs.models import BUILT_IN, Model, Observer
-from dynobs.models.observer import own_units
+from dynobs.models import BUILT_IN
+from dynobs.models.discrimination.choices import (
+    SIGMOIDS,
+    ChoiceModel,
+    ChoiceObserver,
+    read_out_parameters,
+)
 from dynobs.parameters import location
 from dynobs.studies.checking import ModelCheckError
-from dynobs.trials import binary, numbers
 
 
-class Logistic(Model):
+class LogisticObserver(ChoiceObserver):
+    sigmoid = SIGMOIDS["logistic"]
+
+    def decision_variable(self):
+        drive, fault = self.stimulus, self.model.fault
+        if fault == "next row":
+            drive = drive + 0.01 * np.r_[drive[1:], 0]
+        if fault == "own feedback":
+            drive = drive + 0.01 * self.rows.numbers("category")
+        return self.graph.weighted_sum([(self["slope"], drive)])
+
+    def log_likelihood(self):
+        found = super().log_likelihood()
+        return (
+            self.graph.weighted_sum([(found, 1.01)])
+            if self.model.fault == "likelihood" and (found.entries >= 0).all()
+            else found
+        )
+
+    def probabilities(self, values):
+        return super().probabilities(values) + [1e-4 * (self.model.fault == "sum"), 0]  # noqa: RUF005
+
+    def respond(self, values, rng):
+        return super().respond(values * (1.15 if self.model.fault == "simulator" else 1), rng)
+
+
+class Logistic(ChoiceModel):
     """A plain psychometric curve, with one fault on request."""
 
-    name, columns = "logistic", ("stimulus",)
+    name, observer = "logistic", LogisticObserver
 
     def configure(self, fault=None):
         self.fault = fault
 
-    def declare(self, trials):
-        return [location("slope", "log-odds for each unit", "", 1.0)]
-
-    def prepare(self, trials, cells):
-        return LogisticObserver(trials, self.fault)
-
-
-class LogisticObserver(Observer):
-    responses = np.array([0, 1])
-
-    def __init__(self, trials, fault):
-        self.fault, self.response = fault, binary(trials, "response")
-        self.units, self.drive = own_units(~np.isnan(self.response)), numbers(trials, "stimulus")
-        if fault == "next row":
-            self.drive = self.drive + 0.01 * np.r_[self.drive[1:], 0]
-        if fault == "own feedback":
-            self.drive = self.drive + 0.01 * binary(trials, "category")
-
-    def chances(self, theta, gain=1.0):
-        return expit(gain * self.drive[:, None] * theta["slope"])
-
-    def pointwise(self, theta):
-        up = self.chances(theta, 1.01 if self.fault == "likelihood" else 1)
-        return np.log(np.where(self.response[:, None] == 1, up, 1 - up))[self.units >= 0]
-
-    def probabilities(self, theta):
-        up = self.chances(theta)
-        return np.hstack([1 - up + 1e-4 * (self.fault == "sum"), up])
-
-    def simulate(self, theta, rng):
-        up = self.chances(theta, 1.15 if self.fault == "simulator" else 1)[:, 0]
-        return (rng.random(len(up)) < up).astype(float)
-
-    def beliefs(self, theta):
-        return {}
+    def parameters(self, trials):
+        return [location("slope", "log-odds for each unit", "", 1.0), *read_out_parameters()]
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -77,7 +73,9 @@ def test_continuous_reports_pass():
     ],
 )
 def test_each_fault_fails_its_own_checks(fault, failures):
-    table = dynobs.check_model(Logistic(fault=fault), params={"slope": 0.3}, strict=False)
+    table = dynobs.check_model(
+        Logistic(fault=fault, fixed={"lapse": 0}), params={"slope": 0.3}, strict=False
+    )
     assert table.loc[~table["passed"], "check"].tolist() == failures
 
 

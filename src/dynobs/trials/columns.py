@@ -45,7 +45,9 @@ def numbers(trials: pd.DataFrame, column: str, *, missing: bool = False) -> np.n
     if missing and column not in trials:
         return np.full(len(trials), np.nan)
     cells = trials[column]
-    if pd.api.types.is_numeric_dtype(cells):
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        values = cells.to_numpy().astype(float)
+    elif pd.api.types.is_numeric_dtype(cells):
         values = cells.to_numpy(float, na_value=np.nan, copy=True)
     else:
         parsed = pd.to_numeric(cells.astype(object), errors="coerce")

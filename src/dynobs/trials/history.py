@@ -11,11 +11,11 @@ def session_starts(trials: pd.DataFrame) -> np.ndarray:
     starts = np.arange(len(trials)) == 0
     for column in ("subject", "session"):
         if column in trials:
-            starts[1:] |= np.diff(pd.factorize(trials[column])[0]) != 0
+            starts[1:] |= np.diff(pd.factorize(trials[column].array)[0]) != 0
     return starts
 
 
-def lost_trials(trials: pd.DataFrame) -> np.ndarray:
+def lost_trials(trials: pd.DataFrame, starts: np.ndarray | None = None) -> np.ndarray:
     """How many trials are missing just before each row, by the gaps in `trial`.
 
     A subject's counter may step by more than 1, as when it also counts fixation screens. A gap
@@ -23,8 +23,10 @@ def lost_trials(trials: pd.DataFrame) -> np.ndarray:
     counter with no regular step, such as a time, has no gaps.
     """
     steps = np.nan_to_num(np.diff(numbers(trials, "trial", missing=True), prepend=np.nan))
-    steps[session_starts(trials)] = 0
+    steps[session_starts(trials) if starts is None else starts] = 0
     lost = np.zeros(len(steps), np.intp)
+    if steps.max(initial=0) <= 1:
+        return lost
     subject = pd.factorize(trials["subject"])[0] if "subject" in trials else lost
     for rows in np.split(np.arange(len(steps)), np.flatnonzero(np.diff(subject)) + 1):
         if usual := _usual_step(steps[rows]):

@@ -69,7 +69,7 @@ class Rows:
     @cached_property
     def lost(self) -> np.ndarray:
         """The count of trials that are missing just before each row."""
-        return lost_trials(self.table) if self._gaps else np.zeros(len(self), np.intp)
+        return lost_trials(self.table, self.starts) if self._gaps else np.zeros(len(self), np.intp)
 
     @cached_property
     def trial(self) -> np.ndarray:

@@ -14,13 +14,13 @@ from numba.extending import overload
 from dynobs.models.graph import Graph, Quantity
 from dynobs.models.loops import item
 from dynobs.numerics.compiling import implements, inline
-from dynobs.numerics.lanes import Lanes, broadcast, maximum, minimum, value_of
+from dynobs.numerics.lanes import Lanes, broadcast, maximum, value_of, where
 from dynobs.numerics.roots import Step, find_root, newton_step
 from dynobs.numerics.special import exp, log
 
 _NEVER = 1e-200  # stands for a probability of 0, so that every threshold is finite
 _FAR = 1e300
-_CLOSE = 3e-4  # Halley's method cubes this last change in the log odds
+_CLOSE = 5e-3  # a last change in the log odds; the error is well below its fourth power
 
 
 class Sides(NamedTuple):
@@ -114,31 +114,31 @@ def _mixture_by_type(belief: Any, table: Any, row: Any) -> Any:
 
 
 @inline
-def _one_side(
-    y: Lanes, precision: Lanes, belief: Any, sides: Sides, start: int, stop: int
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """A side's posterior mass, as mass·exp(top·precision), and the mean and variance within it."""
+def _one_side(y: Lanes, precision: Lanes, belief: Any, sides: Sides, start: int, stop: int) -> Any:
+    """A side's posterior mass, as mass·exp(top·precision), and three cumulants of its levels."""
     top, levels = broadcast(-_FAR), sides.levels
     for k in range(start, stop):
         top = maximum(top, y * levels[k] - 0.5 * levels[k] * levels[k])
-    mass, first, second = broadcast(0.0), broadcast(0.0), broadcast(0.0)
+    mass, first, second, third = broadcast(0.0), broadcast(0.0), broadcast(0.0), broadcast(0.0)
     for k in range(start, stop):
         level, prior = levels[k], maximum(_mixture(belief, sides.weights, k), _NEVER)
         part = prior * exp((y * level - 0.5 * level * level - top) * precision)
-        mass += part
-        first, second = first + value_of(part) * level, second + value_of(part) * (level * level)
+        mass, plain = mass + part, value_of(part)
+        first, second = first + plain * level, second + plain * (level * level)
+        third += plain * (level * level * level)
     per_mass = 1.0 / value_of(mass)
     mean = first * per_mass
-    return mass, top, mean, second * per_mass - mean * mean
+    variance = second * per_mass - mean * mean
+    return mass, top, mean, variance, third * per_mass - mean * (3.0 * variance + mean * mean)
 
 
 @inline
-def log_odds(y: Lanes, precision: Lanes, belief: Any, sides: Sides) -> tuple[Lanes, Lanes, Lanes]:
-    """The log odds of the positive side after measuring y, and two derivatives by y·precision."""
+def log_odds(y: Lanes, precision: Lanes, belief: Any, sides: Sides) -> Any:
+    """The log odds of the positive side after measuring y, and three derivatives by y·precision."""
     down = _one_side(y, precision, belief, sides, 0, sides.n_down)
     up = _one_side(y, precision, belief, sides, sides.n_down, len(sides.levels))
     odds = log(up[0] / down[0]) + (up[1] - down[1]) * precision
-    return odds, maximum(up[2] - down[2], sides.gap), up[3] - down[3]
+    return odds, maximum(up[2] - down[2], sides.gap), up[3] - down[3], up[4] - down[4]
 
 
 class _EvenOdds(NamedTuple):
@@ -149,12 +149,15 @@ class _EvenOdds(NamedTuple):
 
 
 @implements(newton_step, _EvenOdds)
-def _halley_step(problem: Any, y: Lanes, count: int) -> Step:
+def _householder_step(problem: Any, y: Lanes, count: int) -> Step:
+    """Newton's step, corrected to the fourth order but by no more than a factor of two."""
     levels, variance = problem.sides.levels, value_of(problem.variance)
-    odds, slope, bend = log_odds(y, problem.precision, problem.belief, problem.sides)
-    square = slope * slope
-    divisor = minimum(2.0 * square, maximum(0.5 * square, square - 0.5 * value_of(odds) * bend))
-    step = odds * (variance * slope / divisor)
+    odds, slope, bend, twist = log_odds(y, problem.precision, problem.belief, problem.sides)
+    square, curving = slope * slope, value_of(odds) * bend
+    above = square - 0.5 * curving
+    below = slope * (square - curving) + value_of(odds) * value_of(odds) * twist * (1 / 6)
+    is_tame = (above * slope < 2.0 * below) & (below < 2.0 * above * slope)
+    step = odds * (variance * where(is_tame, above, 1.0) / where(is_tame, below, slope))
     return Step(odds, step, abs(step) > variance * (_CLOSE / (levels[-1] - levels[0])), None)
 
 
