@@ -71,7 +71,7 @@ def _parsed(text: str) -> Formula:
     from formulaic.parser.algos.tokenize import tokenize
 
     try:
-        _check_size([token.token for token in tokenize(text)])
+        _check_size([each.token for each in tokenize(text) if each.kind.value != "python"])
         parsed = formulaic.Formula(text, _ordering="none")
     except InputError:
         raise

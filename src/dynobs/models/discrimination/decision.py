@@ -16,7 +16,7 @@ from dynobs.models.loops import item
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import Lanes, broadcast, maximum, value_of, where
 from dynobs.numerics.roots import Step, find_root, newton_step
-from dynobs.numerics.special import exp, log
+from dynobs.numerics.special import exp, log, rough_exp
 
 _NEVER = 1e-200  # stands for a probability of 0, so that every threshold is finite
 _FAR = 1e300
@@ -114,7 +114,9 @@ def _mixture_by_type(belief: Any, table: Any, row: Any) -> Any:
 
 
 @inline
-def _one_side(y: Lanes, precision: Lanes, belief: Any, sides: Sides, start: int, stop: int) -> Any:
+def _one_side(
+    y: Lanes, precision: Lanes, belief: Any, sides: Sides, start: int, stop: int, rough: bool
+) -> Any:
     """A side's posterior mass, as mass·exp(top·precision), and three cumulants of its levels."""
     top, levels = broadcast(-_FAR), sides.levels
     for k in range(start, stop):
@@ -122,7 +124,8 @@ def _one_side(y: Lanes, precision: Lanes, belief: Any, sides: Sides, start: int,
     mass, first, second, third = broadcast(0.0), broadcast(0.0), broadcast(0.0), broadcast(0.0)
     for k in range(start, stop):
         level, prior = levels[k], maximum(_mixture(belief, sides.weights, k), _NEVER)
-        part = prior * exp((y * level - 0.5 * level * level - top) * precision)
+        exponent = (y * level - 0.5 * level * level - top) * precision
+        part = prior * (rough_exp(exponent) if rough else exp(exponent))
         mass, plain = mass + part, value_of(part)
         first, second = first + plain * level, second + plain * (level * level)
         third += plain * (level * level * level)
@@ -133,10 +136,10 @@ def _one_side(y: Lanes, precision: Lanes, belief: Any, sides: Sides, start: int,
 
 
 @inline
-def log_odds(y: Lanes, precision: Lanes, belief: Any, sides: Sides) -> Any:
+def log_odds(y: Lanes, precision: Lanes, belief: Any, sides: Sides, rough: bool) -> Any:
     """The log odds of the positive side after measuring y, and three derivatives by y·precision."""
-    down = _one_side(y, precision, belief, sides, 0, sides.n_down)
-    up = _one_side(y, precision, belief, sides, sides.n_down, len(sides.levels))
+    down = _one_side(y, precision, belief, sides, 0, sides.n_down, rough)
+    up = _one_side(y, precision, belief, sides, sides.n_down, len(sides.levels), rough)
     odds = log(up[0] / down[0]) + (up[1] - down[1]) * precision
     return odds, maximum(up[2] - down[2], sides.gap), up[3] - down[3], up[4] - down[4]
 
@@ -150,9 +153,14 @@ class _EvenOdds(NamedTuple):
 
 @implements(newton_step, _EvenOdds)
 def _householder_step(problem: Any, y: Lanes, count: int) -> Step:
-    """Newton's step, corrected to the fourth order but by no more than a factor of two."""
+    """Newton's step, corrected to the fourth order but by no more than a factor of two.
+
+    With a `count` below 0 it is a rough one, to start the search.
+    """
     levels, variance = problem.sides.levels, value_of(problem.variance)
-    odds, slope, bend, twist = log_odds(y, problem.precision, problem.belief, problem.sides)
+    odds, slope, bend, twist = log_odds(
+        y, problem.precision, problem.belief, problem.sides, count < 0
+    )
     square, curving = slope * slope, value_of(odds) * bend
     above = square - 0.5 * curving
     below = slope * (square - curving) + value_of(odds) * value_of(odds) * twist * (1 / 6)
@@ -165,5 +173,6 @@ def _householder_step(problem: Any, y: Lanes, count: int) -> Step:
 def level_threshold(belief: Any, sigma: Lanes, sides: Sides) -> Lanes:
     """The root of `log_odds`, which rises."""
     problem = _EvenOdds(belief, sides, 1.0 / (sigma * sigma), sigma * sigma)
-    y, step = find_root(problem, broadcast(0.0), broadcast(-_FAR), broadcast(_FAR))
+    start = -newton_step(problem, broadcast(0.0), -1).size
+    y, step = find_root(problem, start, broadcast(-_FAR), broadcast(_FAR))
     return y - step.size

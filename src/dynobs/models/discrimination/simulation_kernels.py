@@ -110,7 +110,7 @@ def run_sessions(
         assumed = _pick(mind.sigma, contrast)
 
         measurement, variance = _pick(world.levels, level) + noise, assumed * assumed
-        odds = log_odds(measurement, 1.0 / variance, (belief, WIDTH), mind.sides)[0]
+        odds = log_odds(measurement, 1.0 / variance, (belief, WIDTH), mind.sides, False)[0]
 
         cell = minimum(run, n_runs - 1) * n_ages + minimum(age, n_ages - 1)
         cell = (cell * n_contexts + context) * n_contrasts + contrast
