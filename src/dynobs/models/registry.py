@@ -10,7 +10,7 @@ from dynobs.models.base import CATALOGUE, Model
 from dynobs.models.own.files import from_file
 
 # A model enters the catalogue when its file is imported, so a new one needs no line here.
-for _family in ("discrimination",):
+for _family in ("localisation", "discrimination"):
     _package = import_module(f"dynobs.models.{_family}")
     for _module in pkgutil.iter_modules(_package.__path__, f"{_package.__name__}."):
         import_module(_module.name)

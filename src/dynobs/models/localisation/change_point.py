@@ -10,14 +10,14 @@ import math
 import numpy as np
 
 from dynobs.models.learning import Learner
-from dynobs.models.localisation.base import UNIT
-from dynobs.models.localisation.learners import ReliabilityLearner
+from dynobs.models.localisation.base import Sizes
+from dynobs.models.localisation.learners import CloudLocaliser
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import parameter, store_at
 from dynobs.numerics.compiling import inline
-from dynobs.numerics.lanes import Lanes, any_lane, broadcast, maximum, where
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, empty_lanes, maximum, where
 from dynobs.numerics.special import exp, log
-from dynobs.parameters import Parameter, probability, scale
+from dynobs.parameters import Parameter, probability
 
 # A run's gamma distribution, the log of its normalising constant, and the run's log-probability.
 _PARTS = 4
@@ -29,8 +29,8 @@ _NEVER = -1e100
 State = tuple[np.ndarray, int]  # room for runs (runs, parts, sets), and how many are in use
 
 
-def no_runs() -> State:
-    return np.empty((16, _PARTS, WIDTH)), 0
+def no_runs(hazard: Lanes) -> State:
+    return empty_lanes(16 * _PARTS, hazard).reshape(16, _PARTS, WIDTH), 0
 
 
 def update_runs(
@@ -38,6 +38,7 @@ def update_runs(
 ) -> tuple[State, Lanes]:
     """Open a new run, let every run explain the cloud, and believe the posterior mean of λ."""
     runs, count = state
+    half, sd = (0.0, 0.0) if math.isnan(visual_sd) else ((n_dots - 1) / 2, visual_sd)
     if count == len(runs):
         runs = np.concatenate((runs, runs))
     rate = sigma_typical * sigma_typical
@@ -45,9 +46,9 @@ def update_runs(
     store_at(runs, count, _RATE, 0, rate)
     store_at(runs, count, _NORMALISER, 0, -log(rate))
     store_at(runs, count, _WEIGHT, 0, _log_chance(hazard) if count else broadcast(0.0))
-    stay, best, half = _log_chance(1.0 - hazard), broadcast(_NEVER), (n_dots - 1) / 2
+    stay, best = _log_chance(1.0 - hazard), broadcast(_NEVER)
     for run in range(count + 1):
-        weight = parameter(runs, run, _WEIGHT, 0) + _explain(runs, run, half, visual_sd)
+        weight = parameter(runs, run, _WEIGHT, 0) + _explain(runs, run, half, sd)
         weight = weight + stay if run < count else weight
         store_at(runs, run, _WEIGHT, 0, weight)
         best = maximum(best, weight)
@@ -63,7 +64,7 @@ def _log_chance(chance: Lanes) -> Lanes:
 @inline
 def _explain(runs: np.ndarray, run: int, half: float, sd: float) -> Lanes:
     """Update one run's belief, and give the cloud's log-likelihood under it."""
-    shape, rate = runs[run, _SHAPE, 0] + half, parameter(runs, run, _RATE, 0) + half * sd**2
+    shape, rate = runs[run, _SHAPE, 0].real + half, parameter(runs, run, _RATE, 0) + half * sd**2
     normaliser = math.lgamma(shape) - shape * log(rate)
     gain = normaliser - parameter(runs, run, _NORMALISER, 0)
     store_at(runs, run, _SHAPE, 0, broadcast(shape))
@@ -82,7 +83,7 @@ def _prune(runs: np.ndarray, count: int, best: Lanes) -> tuple[int, Lanes]:
         if any_lane(alive):
             chance = where(alive, exp(weight), 0.0)
             mass += chance
-            precision += chance * (runs[run, _SHAPE, 0] / parameter(runs, run, _RATE, 0))
+            precision += chance * (runs[run, _SHAPE, 0].real / parameter(runs, run, _RATE, 0))
             store_at(runs, kept, _WEIGHT, 0, where(alive, weight, _NEVER))
             for part in range(_WEIGHT):
                 store_at(runs, kept, part, 0, parameter(runs, run, part, 0))
@@ -93,13 +94,14 @@ def _prune(runs: np.ndarray, count: int, best: Lanes) -> tuple[int, Lanes]:
     return kept, precision / mass
 
 
-class ChangePointLearner(ReliabilityLearner):
+class ChangePointLearner(CloudLocaliser):
     name = "change-point-learner"
     description = "Expects the reliability to jump, and averages the clouds since the last jump."
-    learner = Learner(no_runs, update_runs, ["hazard", "sigma_typical"])
+    learners = (Learner(no_runs, update_runs, ("dot_precision",), steps_through_gaps=True),)
 
-    def own_parameters(self, size: float) -> list[Parameter]:
+    def own_parameters(self, sizes: Sizes) -> list[Parameter]:
         return [
+            *super().own_parameters(sizes),
             probability("hazard", "assumed probability of a change on each row"),
-            scale("sigma_typical", "the dots' SD that is expected after a change", UNIT, size),
+            sizes.scale("sigma_typical", "the dots' SD that is expected after a change", 1),
         ]

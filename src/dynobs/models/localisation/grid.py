@@ -3,17 +3,22 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dynobs.errors import InputError
-from dynobs.models.localisation.bayesian import KAPPA, BayesianLearner, sound_nodes
-from dynobs.models.localisation.grid_filter import DEEPEST, Grid, Gridded, run_filter
-from dynobs.models.localisation.learning_observer import LearningObserver
+from dynobs.models.graph import Graph, Program, Quantity, Stage
+from dynobs.models.learning import Learner
+from dynobs.models.localisation.base import Sizes
+from dynobs.models.localisation.bayesian import KAPPA, BayesianLearner, Sounds, VariationalObserver
+from dynobs.models.localisation.clouds import CloudObserver
+from dynobs.models.localisation.grid_filter import FACTS, Filtering, Grid, no_belief, update
+from dynobs.models.localisation.observer import Inference
+from dynobs.models.localisation.reports import Buttons
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import padded
-from dynobs.parameters import Parameter, Theta
+from dynobs.parameters import Parameter, Space
+from dynobs.trials.rows import Rows
 
 MOST_VALUES = 20_000_000  # of rows times points; each takes 128 bytes on each thread
 
@@ -22,11 +27,105 @@ _LEAST_STEP = 0.9  # the random walk's SD, in spacings
 _MOST_KAPPA = 1000.0  # that a fit explores; the grid is then four times as fine
 
 
+class _OnOneGrid(VariationalObserver):
+    learner = Learner(no_belief, update, reports=("belief",), steps_through_gaps=True)
+
+    def __init__(self, model: "GridLearner", rows: Rows, space: Space, spacing: float) -> None:
+        super().__init__(model, rows, space)
+        own, fall = -2 * np.log(self.visual_sd), 2 * _TAIL / (self.n_dots - 1)
+        ends = np.nan_to_num([np.fmin.reduce(own - 1 - fall), np.fmax.reduce(own + np.log1p(fall))])
+        first, last = ends[0] // spacing, (ends[1] + 0.5) // spacing + 2
+        if (last - first) * len(rows) > MOST_VALUES:
+            raise InputError(
+                f"A grid of {last - first:,.0f} points on {len(rows):,} rows is too large. "
+                "Keep kappa lower, as with priors={'kappa': 'uniform(0.1, 60)'}, or use "
+                "bayesian-learner."
+            )
+        self.kind = Grid(float(first * spacing), float(spacing), int(last - first))
+
+    def learn_from(self, graph: Graph, noise: Any, sounds: Sounds, grids: int = 1) -> Quantity:
+        length = FACTS + grids * self.kind.size
+        return self.run(graph, noise, Filtering(self.kind, sounds, length), length)
+
+    def posterior(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The grid's log precisions, and their probabilities (rows, points) after each row."""
+        graph, (lowest, spacing, size) = self.scratch_graph(), self.kind
+        found = graph.evaluate(values, self.learn_from(graph, 0.0, self.sounds, grids=2))[0]
+        return lowest + spacing * np.arange(size), found[:, -size:]
+
+    def describe(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        theta, mass = self.posterior(values)
+        mean = mass @ theta
+        return {
+            "visual_variance": 1 / (mass @ np.exp(theta)),
+            "theta_mean": mean,
+            "theta_precision": 1 / (mass * (theta - mean[:, None]) ** 2).sum(axis=1),
+        }
+
+
+class GridObserver(CloudObserver):
+    """It hands each set of values to an observer whose grid is fine enough for that set's κ."""
+
+    model: "GridLearner"
+
+    def spacings(self, kappa: np.ndarray) -> np.ndarray:
+        """Halved until the grid resolves a step of the random walk."""
+        widest = min(self.model.spacing, 1 / math.sqrt(np.nanmax(self.n_dots, initial=2)))
+        return widest / 2 ** np.ceil(np.log2(np.maximum(_LEAST_STEP * widest * np.sqrt(kappa), 1)))
+
+    def on_grid(self, spacing: float) -> _OnOneGrid:
+        return _OnOneGrid(self.model, self.rows, self.space, spacing)
+
+    def suited_to(self, values: np.ndarray) -> _OnOneGrid:
+        kappa = self.graph.evaluate(values, self["kappa"])[0]
+        return self.on_grid(float(self.spacings(kappa.max())))
+
+    def log_likelihood(self) -> Quantity:
+        stage = _OnSuitableGrids(self)
+        stages = self.graph.add(stage, [self["kappa"]])
+        return Quantity(np.where(self.scored, stage.start + np.cumsum(self.scored) - 1, -1), stages)
+
+    def chances(self, values: np.ndarray, rows: np.ndarray, buttons: Buttons | None) -> np.ndarray:
+        return self.suited_to(values).chances(values, rows, buttons)
+
+    def infer(self, values: np.ndarray, noise: np.ndarray | None = None) -> Inference:
+        return self.suited_to(values).infer(values, noise)
+
+    def describe(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        return self.suited_to(values).describe(values)
+
+
+class _OnSuitableGrids(Stage):
+    """It scores sets that share a grid together, `WIDTH` at a time, since beliefs are large."""
+
+    def __init__(self, observer: GridObserver) -> None:
+        self._observer, self._kappa = observer, np.unique(observer["kappa"].entries)
+        self.index = np.arange(len(observer.space.names))[None]
+        self.size = int(observer.scored.sum())
+        self._programs: dict[float, tuple[Program, np.ndarray]] = {}
+
+    def _program(self, spacing: float) -> tuple[Program, np.ndarray]:
+        if spacing not in self._programs:
+            own = self._observer.on_grid(spacing)
+            scores = own.log_likelihood()
+            self._programs[spacing] = Program(own.graph, [scores]), scores.entries[own.scored]
+        return self._programs[spacing]
+
+    def run(self, table: np.ndarray, n_sets: int) -> None:
+        spacings = self._observer.spacings(table[self._kappa, :n_sets].real.max(axis=0))
+        for spacing in np.unique(spacings):
+            (program, entries), alike = self._program(spacing), np.flatnonzero(spacings == spacing)
+            for sets in np.split(alike, range(WIDTH, len(alike), WIDTH)):
+                found = program.run(table[: self.index.size, sets].T)
+                table[self.start : self.start + self.size, sets] = found[entries, : len(sets)]
+
+
 class GridLearner(BayesianLearner):
     """`spacing` is the grid's widest step in log precision. Many dots or a high κ narrow it."""
 
     name = "grid-learner"
     description = "Tracks a drifting reliability by exact Bayes, on a grid of log precision."
+    observer = GridObserver  # type: ignore[assignment]
 
     def configure(  # type: ignore[override]
         self,
@@ -40,69 +139,5 @@ class GridLearner(BayesianLearner):
             raise InputError(f"spacing must be a number from 0.005 to 0.5, not {spacing!r}.")
         self.spacing = spacing
 
-    def own_parameters(self, size: float) -> list[Parameter]:
+    def own_parameters(self, sizes: Sizes) -> list[Parameter]:
         return [replace(KAPPA, limits=(KAPPA.limits[0], _MOST_KAPPA))]
-
-    def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> "GridObserver":
-        return GridObserver(self, trials, cells)
-
-
-class GridObserver(LearningObserver):
-    def __init__(self, model: GridLearner, trials: pd.DataFrame, cells: np.ndarray) -> None:
-        super().__init__(model, trials, cells)
-        self._widest = min(model.spacing, 1 / math.sqrt(self.n_dots.max()))
-        own, fall = -2 * np.log(self.visual_sd), 2 * _TAIL / (self.n_dots - 1)
-        self._ends = (own - 1 - fall).min(), (own + 0.5 + np.log1p(fall)).max()
-
-    def _spacings(self, theta: Theta) -> np.ndarray:
-        """Each set's spacing, halved until the grid resolves a step of its random walk."""
-        excess = _LEAST_STEP * self._widest * np.sqrt(theta["kappa"].max(axis=0))
-        return self._widest / 2 ** np.ceil(np.log2(np.maximum(excess, 1)))
-
-    def _grid(self, spacing: float) -> Grid:
-        first, last = self._ends[0] // spacing, self._ends[1] // spacing + 2
-        if (last - first) * len(self.cells) > MOST_VALUES:
-            raise InputError(
-                f"A grid of {last - first:,.0f} points on {len(self.cells):,} rows is too large. "
-                "Keep kappa lower, as with priors={'kappa': 'uniform(0.1, 60)'}, or use "
-                "bayesian-learner."
-            )
-        theta = spacing * np.arange(first, last)
-        return Grid(theta, np.exp(theta), self.visual, self.visual_sd**2, self.n_dots)
-
-    def pointwise(self, theta: Theta) -> np.ndarray:
-        """Sets that share a grid, `WIDTH` at a time, since their beliefs are large."""
-        spacings = self._spacings(theta)
-        result = np.empty((self.units.max() + 1, len(spacings)))
-        for spacing in np.unique(spacings):
-            alike = np.flatnonzero(spacings == spacing)
-            for sets in np.split(alike, range(WIDTH, len(alike), WIDTH)):
-                result[:, sets] = super().pointwise({k: own[:, sets] for k, own in theta.items()})
-        return result
-
-    def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Gridded:
-        spacing, kappa = self._spacings(theta)[0], theta["kappa"]
-        grid = self._grid(spacing)
-        rows, size = len(self.cells), len(grid.theta)
-        falls = 0.5 * kappa * (spacing * np.arange(size)[:, None, None]) ** 2
-        steps = np.where(falls < DEEPEST, np.exp(-np.minimum(falls, DEEPEST)), 0)
-        walk = padded(*steps[steps.any(axis=(1, 2))], 1 / kappa)
-        sounds = sound_nodes(self.n_dots.min()) if noise is None else (noise[:, None], np.ones(1))
-        shapes = (rows, size, WIDTH), (rows, 3, WIDTH), (rows, size)
-        beliefs = Gridded(grid, np.empty((rows, 2), np.intp), *map(np.empty, shapes))
-        run_filter(beliefs, self.starts, self.cells, ears, walk, self.auditory, *sounds)
-        return beliefs
-
-    def densities(self, theta: Theta) -> tuple[np.ndarray, np.ndarray]:
-        """The grid's log precisions, and their density (rows, points) after each row."""
-        beliefs = self.learn(theta, self._ears(theta))
-        return beliefs.grid.theta, beliefs.posterior / self._spacings(theta)[0]
-
-    def describe(self, beliefs: Gridded) -> dict[str, np.ndarray]:
-        mass, grid = beliefs.posterior, beliefs.grid
-        mean = mass @ grid.theta
-        return {
-            "visual_variance": 1 / (mass @ grid.precision),
-            "theta_mean": mean,
-            "theta_precision": 1 / (mass * (grid.theta - mean[:, None]) ** 2).sum(axis=1),
-        }

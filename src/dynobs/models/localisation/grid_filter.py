@@ -4,225 +4,251 @@ At each point of the grid the light's reliability is known, so `rule` applies. W
 prior precision ρ and the squared distance D of the light from that prior's mean, the light has
 the likelihood √c exp(−cD/2), where c = ρk and k is the pull. The pull and the odds of a common
 cause are sums of these over the grid.
+
+The state is one array: `FACTS` numbers, and then four of the grid's length. Those are the belief
+once the dots' spread is seen (the *weights*), the posterior, and room for working.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
+from dynobs.models.localisation.bayesian import Sounds
 from dynobs.models.localisation.rule import (
-    MOST_STEPS,
-    NOISE,
-    PRECISION,
-    PRIOR_ODDS,
-    PRIOR_PRECISION,
-    SHRINK,
+    Assessment,
     KnownReliability,
+    Scene,
     assess,
-    bracketed,
     crossing,
     rough_crossing,
     rule_at,
 )
+from dynobs.models.loops import item
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import parameter, store_at
-from dynobs.numerics.compiling import implements, inline, kernel
+from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
     any_lane,
     broadcast,
     copysign,
+    empty_lanes,
+    load,
     maximum,
     minimum,
     sqrt,
+    store,
+    total,
+    value_of,
     where,
 )
+from dynobs.numerics.roots import Step, find_root, newton_step
 from dynobs.numerics.special import exp, log, logistic
 
 # Floors, far below any mass that a cloud can revive, keep clear of slow subnormal numbers.
-_NOTHING, DEEPEST, _MOST_EXPONENT = 1e-250, 575.0, 200.0
+_NOTHING, _DEEPEST, _MOST_EXPONENT = 1e-250, 575.0, 200.0
 # A point takes part in the decision above these masses. A wide gap favours the low precisions.
 _FAINT_BELOW, _FAINT_ABOVE = 1e-25, 1e-12
-_RELIABILITY, _OFFSET, _PEAK = range(3)
+
+FACTS = 6
+_FIRST, _STOP, _RELIABILITY, _OFFSET, _PEAK, _TRUST = range(FACTS)
 
 
 class Grid(NamedTuple):
-    theta: np.ndarray
-    precision: np.ndarray  # exp(θ)
-    visual: np.ndarray
-    variance: np.ndarray
-    n_dots: np.ndarray
+    """The points are θ = lowest + spacing·k, for k below `size`."""
+
+    lowest: float
+    spacing: float
+    size: int
 
 
-class Gridded(NamedTuple):
-    """The filter's result for `WIDTH` sets."""
-
+class Filtering(NamedTuple):
     grid: Grid
-    windows: np.ndarray  # (rows, 2): the points that matter
-    weights: np.ndarray  # (rows, points, sets): the belief once the dots' spread is seen
-    facts: np.ndarray  # (rows, 3, sets)
-    posterior: np.ndarray  # (rows, points): the first set's belief after each row
+    sounds: Sounds
+    length: int  # of the state's part that is reported
 
 
 class _Branch(NamedTuple):
-    beliefs: Gridded
-    row: int
+    grid: Grid
+    belief: Any  # a vector of the facts and the weights
+    first: int  # the points that matter
+    stop: int
+    share: Lanes
     precision: Lanes  # ρ
+    prior_odds: Lanes
     offset: Lanes  # from the branch's log evidence to the log-odds
 
 
 @inline
 def _usual_pull(branch: _Branch) -> Lanes:
-    reliability = parameter(branch.beliefs.facts, branch.row, _RELIABILITY, 0)
+    reliability = item(branch.belief, _RELIABILITY)
     return reliability / (branch.precision + reliability)
 
 
 @inline
-def _weigh(
-    branch: _Branch, square: Lanes, first: int, stop: int, parts: np.ndarray, keeping: bool
-) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """The pull's mean and variance, the log-odds, and the sum of the points' `parts`."""
-    grid, row = branch.beliefs.grid, branch.row
-    rate, usual = 0.5 * branch.precision * square, _usual_pull(branch)
-    share = grid.n_dots[row] / (grid.n_dots[row] + 1)
+def _weigh(branch: _Branch, square: Lanes, parts: Any) -> tuple[Assessment, Lanes]:
+    """The rule at a squared gap, and the sum of the points' `parts`, which may be None."""
+    grid, rate, usual = branch.grid, 0.5 * branch.precision * square, _usual_pull(branch)
+    reliability = branch.share * math.exp(grid.lowest + grid.spacing * branch.first)
     mass = linear = squared = broadcast(0.0)
-    for point in range(first, stop):
-        reliability = share * grid.precision[point]
+    ratio = math.exp(grid.spacing)
+    for point in range(branch.first, branch.stop):
         pull = reliability / (branch.precision + reliability)
         fit = exp(maximum(-_MOST_EXPONENT, minimum(_MOST_EXPONENT, rate * (usual - pull))))
-        part = parameter(branch.beliefs.weights, row, point, 0) * sqrt(pull) * fit
+        part = item(branch.belief, FACTS + point) * sqrt(pull) * fit
         mass, linear, squared = mass + part, linear + part * pull, squared + part * pull * pull
-        if keeping:
-            store_at(parts, 0, point, 0, part)
+        reliability *= ratio
+        if parts is not None:
+            store(parts, point * WIDTH, part)
     mean, evidence = linear / mass, log(mass * sqrt(branch.precision)) - rate * usual
-    return mean, squared / mass - mean * mean, branch.offset + evidence, mass
+    fall, odds = -0.5 * branch.precision, branch.prior_odds + (branch.offset + evidence)
+    return Assessment(mean, odds, fall * (squared / mass - mean * mean), fall * mean), mass
 
 
 @inline
-def _in_window(branch: _Branch, square: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    windows, row = branch.beliefs.windows, branch.row
-    return _weigh(branch, square, windows[row, 0], windows[row, 1], branch.beliefs.weights, False)
-
-
-@inline
-def _see_spread(
-    beliefs: Gridded, row: int, start: bool, last: np.ndarray, walk: np.ndarray, cell: int
+def _drift(
+    grid: Grid, kappa: Lanes, last: np.ndarray, steps: np.ndarray, prior: np.ndarray
 ) -> None:
-    """Let the last belief drift, and weigh it by the likelihood of the dots' spread."""
-    grid, weights = beliefs.grid, beliefs.weights
-    size, own, half = len(grid.theta), -np.log(grid.variance[row]), (grid.n_dots[row] - 1) / 2
-    reach, top = walk.shape[1] - 2, broadcast(-1e300)
-    for point in range(size):
-        apart, prior = grid.theta[point] - own, broadcast(_NOTHING)
-        if start:
-            prior = exp(-0.5 * apart * apart / (1.0 + parameter(walk, cell, reach + 1, 0)))
-        for other in range(max(0, point - reach), 0 if start else min(size, point + reach + 1)):
-            prior += parameter(walk, cell, abs(point - other), 0) * parameter(last, 0, other, 0)
-        height = log(prior) + half * (apart - grid.variance[row] * grid.precision[point])
-        store_at(weights, row, point, 0, height)
-        top = maximum(top, height)
-    mass = precision = broadcast(0.0)
-    for point in range(size):
-        weight = exp(maximum(parameter(weights, row, point, 0) - top, -DEEPEST))
-        store_at(weights, row, point, 0, weight)
-        mass, precision = mass + weight, precision + weight * grid.precision[point]
-    first, stop, per_mass = size, 0, 1.0 / mass
-    for point in range(size):
-        weight = parameter(weights, row, point, 0) * per_mass
-        store_at(weights, row, point, 0, weight)
+    """Fill `prior` with the last belief after a step of the random walk, up to a factor."""
+    chance, factor, reach = broadcast(1.0), exp(-0.5 * grid.spacing**2 * kappa), 0
+    squared = factor * factor
+    while reach < grid.size and any_lane(chance > 0.0):
+        store(steps, reach * WIDTH, chance)
+        chance = where(chance * factor > _NOTHING, chance * factor, 0.0)
+        factor, reach = maximum(factor * squared, _NOTHING), reach + 1
+    for point in range(grid.size):
+        found = broadcast(_NOTHING)
+        for other in range(max(0, point - reach + 1), min(grid.size, point + reach)):
+            found += load(steps, abs(point - other) * WIDTH) * load(last, other * WIDTH)
+        store(prior, point * WIDTH, found)
+
+
+@inline
+def _see_spread(grid: Grid, state: np.ndarray, own: float, half: float, share: float) -> None:
+    """Weigh the prior by the likelihood of a spread whose own θ is given, and note the facts."""
+    top, ratio, misfit = broadcast(-1e300), math.exp(grid.spacing), math.exp(grid.lowest - own)
+    for point in range(grid.size):
+        at, apart = (FACTS + point) * WIDTH, grid.lowest + grid.spacing * point - own
+        log_weight = log(load(state, at)) + half * (apart - misfit)
+        store(state, at, log_weight)
+        top, misfit = maximum(top, log_weight), misfit * ratio
+    mass, mean, precision = broadcast(0.0), broadcast(0.0), math.exp(grid.lowest)
+    for point in range(grid.size):
+        weight = exp(maximum(load(state, (FACTS + point) * WIDTH) - top, -_DEEPEST))
+        store(state, (FACTS + point) * WIDTH, weight)
+        mass, mean, precision = mass + weight, mean + weight * precision, precision * ratio
+    first, stop, per_mass = grid.size, 0, 1.0 / mass
+    for point in range(grid.size):
+        weight = load(state, (FACTS + point) * WIDTH) * per_mass
+        store(state, (FACTS + point) * WIDTH, weight)
         first = min(first, point) if any_lane(weight > _FAINT_BELOW) else first
         stop = point + 1 if any_lane(weight > _FAINT_ABOVE) else stop
-    beliefs.windows[row, 0], beliefs.windows[row, 1] = first, stop
-    share = grid.n_dots[row] / (grid.n_dots[row] + 1)
-    store_at(beliefs.facts, row, _RELIABILITY, 0, share * precision * per_mass)
+    store(state, _FIRST * WIDTH, broadcast(first))
+    store(state, _STOP * WIDTH, broadcast(stop))
+    store(state, _RELIABILITY * WIDTH, share * mean * per_mass)
 
 
 @inline
-def _add(belief: np.ndarray, kept: Lanes, parts: np.ndarray, gain: Lanes) -> None:
-    for point in range(belief.shape[1]):
-        mixed = kept * parameter(belief, 0, point, 0) + gain * parameter(parts, 0, point, 0)
-        store_at(belief, 0, point, 0, maximum(mixed, _NOTHING))
+def _add(belief: np.ndarray, kept: float, parts: np.ndarray, gain: Lanes) -> None:
+    for at in range(0, belief.size, WIDTH):
+        store(belief, at, maximum(kept * load(belief, at) + gain * load(parts, at), _NOTHING))
 
 
-@kernel
-def run_filter(
-    beliefs: Gridded,
-    starts: np.ndarray,
-    cells: np.ndarray,
-    ears: np.ndarray,
-    walk: np.ndarray,
-    auditory: np.ndarray,
-    noise: np.ndarray,
-    weights: np.ndarray,
-) -> None:
-    """Fill `beliefs`. The belief handed on is a mean over internal sounds, as in `variational`.
-
-    `walk` (cells, lengths + 1, sets) is the relative chance of each length of step, and then 1/κ.
-    """
-    size = len(beliefs.grid.theta)
-    room = np.zeros((3, 1, size, WIDTH))
-    belief, apart, fused = room[0], room[1], room[2]
-    for row in range(len(starts)):
-        cell, visual = cells[row], beliefs.grid.visual[row]
-        _see_spread(beliefs, row, starts[row], belief, walk, cell)
-        branch = _Branch(beliefs, row, parameter(ears, cell, PRIOR_PRECISION, 0), broadcast(0.0))
-        _, _, evidence, apart_mass = _weigh(
-            branch, broadcast(visual * visual), 0, size, apart, True
-        )
-        offset = parameter(ears, cell, PRIOR_ODDS, 0) - evidence
-        branch = _Branch(beliefs, row, parameter(ears, cell, PRECISION, 0), offset)
-        store_at(beliefs.facts, row, _OFFSET, 0, offset)
-        centre = parameter(ears, cell, SHRINK, 0) * auditory[row] - visual
-        separate, kept = broadcast(1.0), broadcast(0.0)
-        for node in range(0 if np.isnan(auditory[row]) else len(weights)):
-            gap = centre + parameter(ears, cell, NOISE, 0) * noise[min(row, len(noise) - 1), node]
-            _, _, odds, mass = _weigh(branch, gap * gap, 0, size, fused, True)
-            common = weights[node] * logistic(maximum(odds, -_MOST_EXPONENT))
-            _add(belief, kept, fused, common / mass)
-            separate, kept = separate - common, broadcast(1.0)
-            if node == 0:
-                peak = odds + 0.5 * branch.precision * _usual_pull(branch) * gap * gap
-                store_at(beliefs.facts, row, _PEAK, 0, peak)
-        _add(belief, kept, apart, maximum(separate, 0.0) / apart_mass)
-        for point in range(size):
-            beliefs.posterior[row, point] = belief[0, point, 0]
+def no_belief(constants: Filtering, kappa: Lanes) -> tuple[np.ndarray, bool]:
+    state = empty_lanes(FACTS + 4 * constants.grid.size, kappa)
+    state[:] = 1.0
+    return state, False
 
 
-@overload(rule_at)
-def _rule_at(beliefs: Any, ears: Any, cell: Any, row: Any, first: Any) -> Any:
-    """Not by `implements`, whose helpers count no references and so cannot return arrays."""
+def update(
+    last: tuple[np.ndarray, bool],
+    constants: Filtering,
+    kappa: Lanes,
+    visual_sd: float,
+    n_dots: float,
+    noise: float,
+    sound: Lanes,
+    light: Lanes,
+    prior_mean: Lanes,
+    shrink: Lanes,
+    gap_sd: Lanes,
+    precision: Lanes,
+    prior_precision: Lanes,
+    prior_odds: Lanes,
+) -> tuple[tuple[np.ndarray, bool], np.ndarray]:
+    """As `bayesian.update`."""
+    (state, has_seen), (grid, sounds, length), size = last, constants, constants.grid.size
+    weights, posterior = state[FACTS : FACTS + size], state[FACTS + size : FACTS + 2 * size]
+    apart, fused = state[FACTS + 2 * size : FACTS + 3 * size], state[FACTS + 3 * size :]
+    unseen, own, zero = math.isnan(visual_sd), -2 * math.log(visual_sd), 0.0 * kappa
+    if has_seen:
+        _drift(grid, kappa, posterior, fused, weights)
+    for point in range(0 if has_seen or unseen else size):
+        distance = grid.lowest + grid.spacing * point - own
+        store(weights, point * WIDTH, exp(-0.5 * distance**2 / (1.0 + 1.0 / kappa)))
+    if unseen:
+        _see_spread(grid, state, 0.0, 0.0, 1.0)
+        _add(posterior, 0.0, weights, broadcast(1.0))
+        return last, state[:length]
+    share, seen, belief = n_dots / (n_dots + 1), light - prior_mean, (state, WIDTH)
+    _see_spread(grid, state, own, (n_dots - 1) / 2, share)
+    branch = _Branch(grid, belief, 0, size, share, prior_precision, zero, zero)
+    alone, apart_mass = _weigh(branch, seen * seen, apart)
+    store(state, _OFFSET * WIDTH, -alone.odds)
+    store(state, _TRUST * WIDTH, alone.pull)
+    branch = _Branch(grid, belief, 0, size, share, precision, zero, -alone.odds)
+    centre, separate, kept = shrink * (sound - prior_mean) - seen, broadcast(1.0), 0.0
+    for node in range(0 if math.isnan(noise) else len(sounds.nodes)):
+        gap = centre + gap_sd * (noise + sounds.nodes[node])
+        at, mass = _weigh(branch, gap * gap, fused)
+        common = sounds.weights[node] * logistic(maximum(prior_odds + at.odds, -_MOST_EXPONENT))
+        _add(posterior, kept, fused, common / mass)
+        separate, kept = separate - common, 1.0
+        if node == 0:
+            store(state, _PEAK * WIDTH, at.odds + 0.5 * precision * _usual_pull(branch) * gap * gap)
+    _add(posterior, kept, apart, maximum(separate, 0.0) / apart_mass)
+    return (state, True), state[:length]
 
-    def on_grid(beliefs: Any, ears: Any, cell: Any, row: Any, first: Any) -> Any:
-        precision = parameter(ears, cell, PRECISION, 0)
-        return _Branch(beliefs, row, precision, parameter(beliefs.facts, row, _OFFSET, 0))
 
-    return on_grid if getattr(beliefs, "instance_class", None) is Gridded else None
+@implements(rule_at, Grid)
+def _rule_at(kind: Any, belief: Any, scene: Scene) -> Any:
+    first = int(total(value_of(item(belief, _FIRST)))) // WIDTH
+    stop = int(total(value_of(item(belief, _STOP)))) // WIDTH
+    odds, offset = scene.prior_odds, item(belief, _OFFSET)
+    rule = _Branch(kind, belief, first, stop, scene.share, scene.precision, odds, offset)
+    return rule, item(belief, _TRUST)
 
 
 @implements(assess, _Branch)
-def _assess(rule: Any, gap: Lanes) -> Any:
-    pull, _, odds, _ = _in_window(rule, gap * gap)
-    return pull, odds
+def _assess(rule: Any, square: Lanes) -> Any:
+    return _weigh(rule, square, None)[0]
+
+
+class _Crossing(NamedTuple):
+    rule: _Branch
+    target: Lanes
+    boost: float
+
+
+@implements(newton_step, _Crossing)
+def _crossing_step(problem: Any, gap: Lanes, count: int) -> Step:
+    """Newton's step for u (1 − kπ) = target."""
+    at = assess(problem.rule, gap * gap)
+    common, twice = logistic(at.odds + problem.boost), 2.0 * gap * gap
+    kept = 1.0 - at.pull * common
+    excess = gap * kept - problem.target
+    turning = at.pull_slope + at.pull * at.odds_slope * (1.0 - common)
+    step = excess / (kept - twice * common * turning)
+    return Step(excess, step, abs(step) * (1.0 - twice * at.odds_slope * common) > 1e-4 * gap, None)
 
 
 @implements(crossing, _Branch)
 def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
-    """Bracketed Newton steps on u (1 − kπ) = |target|, from the answer for a known reliability."""
-    usual, wanted, beliefs = _usual_pull(rule), abs(target), rule.beliefs
-    peak = parameter(beliefs.facts, rule.row, _PEAK, 0)
+    """The search starts from the answer for a known reliability."""
+    usual, low, grid = _usual_pull(rule), abs(target), rule.grid
+    peak = rule.prior_odds + item(rule.belief, _PEAK)
     nearly = KnownReliability(usual, 1.0 / (1.0 - usual), rule.precision * usual, peak)
-    low, high = wanted, wanted * (1.0 + beliefs.grid.precision[-1] / rule.precision)
-    gap = minimum(rough_crossing(nearly, wanted, boost), high)
-    for _ in range(MOST_STEPS):
-        pull, variance, odds, _ = _in_window(rule, gap * gap)
-        common, exponent = logistic(odds + boost), rule.precision * gap * gap
-        kept = 1.0 - pull * common
-        excess = gap * kept - wanted
-        step = excess / (kept + exponent * common * (variance + pull * pull * (1.0 - common)))
-        going = abs(step) * (1.0 + exponent * pull * common) > 1e-4 * gap
-        low, high = where(excess < 0.0, gap, low), where(excess < 0.0, high, gap)
-        gap = where(going, bracketed(gap - step, low, high), gap - step)
-        if not any_lane(going):
-            break
-    return copysign(gap, target)
+    high = low * (1.0 + math.exp(grid.lowest + grid.spacing * (grid.size - 1)) / rule.precision)
+    start = minimum(rough_crossing(nearly, low, boost), high)
+    gap, step = find_root(_Crossing(rule, low, boost), start, low, high)
+    return copysign(gap - step.size, target)

@@ -3,108 +3,101 @@
 import math
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dynobs.models.learning import Learner
-from dynobs.models.localisation.base import Localiser
-from dynobs.models.localisation.learning_observer import LearningObserver
-from dynobs.models.localisation.rule import Reliabilities
+from dynobs.models.localisation.base import Localiser, Sizes
+from dynobs.models.localisation.clouds import CloudObserver
+from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import Lanes, broadcast
 from dynobs.numerics.special import exp
-from dynobs.parameters import Parameter, Theta, probability
-from dynobs.trials import numbers
+from dynobs.parameters import Parameter, probability, scale
+
+Mean = tuple[Lanes, float]  # a running mean, and 1 once it holds a cloud
 
 
 class CloudLocaliser(Localiser):
-    """A localiser whose light is a cloud of dots."""
+    """A localiser whose light is a cloud of dots. A learner may drive `dot_precision`."""
 
+    description = "Causal inference with a cloud of dots."
     columns: tuple[str, ...] = ("auditory", "visual", "visual_sd", "n_dots")
+    observer = CloudObserver
+    uses_history = True
 
-    def example(self, trials: pd.DataFrame) -> dict[str, float]:
+    def own_parameters(self, sizes: Sizes) -> list[Parameter]:
+        meaning, unit = "precision that the observer gives one dot", "1/stimulus units²"
+        return [scale("dot_precision", meaning, unit, sizes.size**-2, 2.0)]
+
+    def active_rows(self, trials: pd.DataFrame) -> dict[str, Any]:
+        """Any row can teach, so these act on all."""
+        rows = super().active_rows(trials)
+        return {
+            name: own for name, own in rows.items() if name not in ("sigma_prior", "prior_mean")
+        }
+
+    def usual_values(self, trials: pd.DataFrame) -> dict[str, float]:
         """Near the medians of Beierholm et al.'s Table 2, in degrees."""
-        paper = {"sigma_auditory": 6, "p_common": 0.7, "sigma_prior": 9, "gamma": 0.25, "kappa": 7}
-        return {name: paper.get(name, value) for name, value in super().example(trials).items()}
+        return {"sigma_auditory": 6, "p_common": 0.7, "sigma_prior": 9, "gamma": 0.25, "kappa": 7}
 
 
-class ReliabilityLearner(CloudLocaliser):
-    """Causal inference on a `learner` whose belief is the precision of one dot."""
-
-    learner: Learner
-
-    def prepare(self, trials: pd.DataFrame, cells: np.ndarray) -> LearningObserver:
-        return _PointObserver(self, trials, cells)
+CloudLocaliser.name = "cloud-localiser"  # for messages; in its body, it would enter the catalogue
 
 
-class _PointObserver(LearningObserver):
-    def __init__(self, model: ReliabilityLearner, trials: pd.DataFrame, cells: np.ndarray) -> None:
-        super().__init__(model, trials, cells)
-        columns = {name: numbers(trials, name, missing=True) for name in model.learner.columns}
-        self._precision = model.learner.bind(columns, self.starts, cells)
-        self._share = self.n_dots / (self.n_dots + 1)
-
-    def learn(self, theta: Theta, ears: np.ndarray, noise: np.ndarray | None = None) -> Any:
-        return Reliabilities(self.visual, self._share, self._precision(theta))
-
-    def describe(self, beliefs: Any) -> dict[str, np.ndarray]:
-        return {"visual_variance": 1 / beliefs.precision[:, 0, 0]}
+def no_mean() -> Mean:
+    return broadcast(1.0), 0.0
 
 
-def first_precision(visual_sd: float) -> Lanes:
-    return broadcast(1 / visual_sd**2)
+@inline
+def _discounted(last: Mean, value: float, gamma: Lanes) -> Mean:
+    """The first cloud counts in full, and a row without a cloud changes nothing."""
+    unseen = math.isnan(value)
+    kept = gamma * (0.0 if unseen else last[1]) + (1.0 if unseen else 0.0)
+    return kept * last[0] + (1.0 - kept) * (0.0 if unseen else value), last[1] if unseen else 1.0
 
 
-def forget(_: Lanes, visual_sd: float) -> tuple[Lanes, Lanes]:
-    precision = broadcast(1 / visual_sd**2)
-    return precision, precision
+def forget(last: Mean, visual_sd: float) -> tuple[Mean, Lanes]:
+    mean = _discounted(last, 1 / visual_sd**2, broadcast(0.0))
+    return mean, mean[0]
 
 
-def discount_precision(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lanes, Lanes]:
+def discount_precision(last: Mean, visual_sd: float, gamma: Lanes) -> tuple[Mean, Lanes]:
     """Eq. 11."""
-    precision = gamma * last + (1 - gamma) * (1 / visual_sd**2)
-    return precision, precision
+    mean = _discounted(last, 1 / visual_sd**2, gamma)
+    return mean, mean[0]
 
 
-def first_variance(visual_sd: float) -> Lanes:
-    return broadcast(visual_sd**2)
+def discount_variance(last: Mean, visual_sd: float, gamma: Lanes) -> tuple[Mean, Lanes]:
+    mean = _discounted(last, visual_sd**2, gamma)
+    return mean, 1 / mean[0]
 
 
-def discount_variance(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lanes, Lanes]:
-    variance = gamma * last + (1 - gamma) * visual_sd**2
-    return variance, 1 / variance
+def discount_log_precision(last: Mean, visual_sd: float, gamma: Lanes) -> tuple[Mean, Lanes]:
+    mean = _discounted(last, -2 * math.log(visual_sd), gamma)
+    return mean, exp(mean[0])
 
 
-def first_log_precision(visual_sd: float) -> Lanes:
-    return broadcast(-2 * math.log(visual_sd))
-
-
-def discount_log_precision(last: Lanes, visual_sd: float, gamma: Lanes) -> tuple[Lanes, Lanes]:
-    mean = gamma * last - (1 - gamma) * (2 * math.log(visual_sd))
-    return mean, exp(mean)
-
-
-class InstantaneousLearner(ReliabilityLearner):
+class InstantaneousLearner(CloudLocaliser):
     name = "instantaneous-learner"
     description = "Takes the light's reliability from the current cloud of dots alone."
-    learner = Learner(first_precision, forget)
+    learners = (Learner(no_mean, forget, ("dot_precision",)),)
 
 
-class ExponentialLearner(ReliabilityLearner):
+_GAMMA = (probability("gamma", "weight that the past keeps on each row"),)
+
+
+class ExponentialLearner(CloudLocaliser):
     name = "exponential-learner"
     description = "Averages the clouds' precisions, discounting the past by gamma on each row."
-    learner = Learner(first_precision, discount_precision, ["gamma"])
-
-    def own_parameters(self, size: float) -> list[Parameter]:
-        return [probability("gamma", "weight that the past keeps on each row")]
+    learners = (Learner(no_mean, discount_precision, ("dot_precision",), parameters=_GAMMA),)
 
 
-class VarianceLearner(ExponentialLearner):
+class VarianceLearner(CloudLocaliser):
     name = "variance-learner"
     description = "Averages the clouds' variances, discounting the past by gamma on each row."
-    learner = Learner(first_variance, discount_variance, ["gamma"])
+    learners = (Learner(no_mean, discount_variance, ("dot_precision",), parameters=_GAMMA),)
 
 
-class LogLearner(ExponentialLearner):
+class LogLearner(CloudLocaliser):
     name = "log-learner"
     description = "Averages the clouds' log precisions, discounting the past by gamma on each row."
-    learner = Learner(first_log_precision, discount_log_precision, ["gamma"])
+    learners = (Learner(no_mean, discount_log_precision, ("dot_precision",), parameters=_GAMMA),)

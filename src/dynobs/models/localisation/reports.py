@@ -1,37 +1,67 @@
-"""How an estimate becomes a report: the decision strategy, then a button or a pointer."""
+"""What each row asks for, and how an estimate becomes a report: by a button or a pointer."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr
+from scipy.special import ndtr
 
-from dynobs.errors import InputError, unknown
+from dynobs.errors import InputError
 from dynobs.trials import numbers, refuse, text
+from dynobs.trials.columns import places_among
 
 PAPER_BUTTONS = (-10.0, -5.0, 0.0, 5.0, 10.0)
-STRATEGIES = ("averaging", "selection", "matching", "fusion", "segregation")
-FORCED = {"fusion": 1.0, "segregation": 0.0}  # baselines, and the p_common that they amount to
+CUES = ("auditory", "visual")
+BUTTONS, POINTER, UNITY = range(3)  # the devices
 
 _PLACES = 61  # on which `predict` bins a continuous report
 _FINE = 8  # steps between two places, at which the estimate's distribution is found
 
 
-def checked_strategy(strategy: str) -> str:
-    if strategy not in STRATEGIES:
-        raise unknown("strategy", strategy, STRATEGIES)
-    return strategy
+class Questions(NamedTuple):
+    """What each row shows and asks for."""
+
+    device: np.ndarray
+    of_light: np.ndarray  # whether it asks for the light's place
+    heard: np.ndarray
+    seen: np.ndarray
+
+    @classmethod
+    def of(cls, trials: pd.DataFrame, continuous: bool) -> "Questions":
+        report = _choices(trials, "report", (*CUES, "unity"), 0)
+        usual = POINTER if continuous else BUTTONS
+        device = _choices(trials, "response_type", ("buttons", "continuous"), usual, blank=True)
+        device = np.where(report == len(CUES), UNITY, device)
+        problem = "needs the buttons' places in place of --buttons=continuous"
+        refuse(trials, continuous & (device == BUTTONS), "response_type", problem)
+        shown = (~np.isnan(numbers(trials, cue, missing=True)) for cue in CUES)
+        return cls(device, report == 1, *shown)
+
+    @property
+    def paired(self) -> np.ndarray:
+        return self.heard & self.seen
+
+    @property
+    def unity(self) -> np.ndarray:
+        return self.device == UNITY
+
+    @property
+    def answerable(self) -> np.ndarray:
+        """Whether it shows what it asks about."""
+        return np.where(self.unity, self.paired, np.where(self.of_light, self.seen, self.heard))
 
 
-def decide(
-    strategy: str, fused: np.ndarray, apart: np.ndarray, odds: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """A simulated observer's estimate, and whether it would call the cause common."""
-    common = rng.random(len(odds)) < expit(odds) if strategy == "matching" else odds > 0
-    weight = expit(odds) if strategy == "averaging" else common
-    return apart + weight * (fused - apart), common
+def _choices(
+    trials: pd.DataFrame, column: str, known: tuple[str, ...], usual: int, blank: bool = False
+) -> np.ndarray:
+    """Each row's place among `known` words, in any case; `usual` if there is no such column."""
+    if column not in trials:
+        return np.full(len(trials), usual)
+    found = places_among(trials, column, known, usual if blank else -1)
+    refuse(trials, found < 0, column, f"is not one of: {', '.join(known)}")
+    return found
 
 
 def checked_places(option: str, places: Any) -> np.ndarray:

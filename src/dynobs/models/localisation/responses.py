@@ -1,161 +1,336 @@
-"""Response rules: the probability of a response, over the hidden sound, for any inference rule.
+"""The probability of a report over the hidden sound, for any inference rule (see `rule`).
 
-Under averaging and selection the estimate rises with the gap u, so a button owns one interval of
-u and its probability is a difference of two normal tails. Matching and continuous reports need
-an integral over u (see `integrals`).
+The axis of the gap u falls into *pieces*, in each of which the reported estimate is monotone. So a
+button owns one interval of each piece, whose probability is a difference of two normal tails.
+Matching and continuous reports need an integral over that interval.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynobs.models.localisation.rule import (
-    CERTAIN,
-    MOST_STEPS,
-    NOISE,
-    SHRINK,
-    assess,
-    crossing,
-    rule_at,
-)
+from dynobs.models.localisation.rule import CERTAIN, Scene, assess, crossing, even_gap, rule_at
+from dynobs.models.localisation.visual_estimate import visual_crossing
 from dynobs.numerics import WIDTH
-from dynobs.numerics.blocks import parameter
-from dynobs.numerics.compiling import implements, inline, kernel
-from dynobs.numerics.lanes import (
-    Lanes,
-    any_lane,
-    broadcast,
-    copysign,
-    maximum,
-    minimum,
-    sqrt,
-    store,
-    where,
-)
+from dynobs.numerics.compiling import implements, inline
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, load, maximum, minimum, sqrt, where
 from dynobs.numerics.special import (
+    ROOT_TWO_PI,
+    Probability,
+    exp,
     log_with_lapse,
+    logistic,
     normal_mass,
 )
 
-LAPSE, MOTOR = 5, 6  # these follow `hearing`'s arrays
+FAR = 1e30  # stands for an infinite border
 
-
-class Asked(NamedTuple):
-    """Responses to score. A button is its two borders; a continuous report has both equal."""
-
-    rows: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-    guess: np.ndarray  # a lapse's probability, or density, of that response
-
-
-class AveragedButtons(NamedTuple):
-    asked: Asked
-
-
-class SelectedButtons(NamedTuple):
-    asked: Asked
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
+_REACH = 6.5  # SDs beyond the best point of an integrand
 
 
 class Trial(NamedTuple):
-    """One response and the gap's distribution, measured from the light."""
+    """One report and the gap's distribution. Places are measured from the light."""
 
-    lower: float
-    upper: float
+    lower: Lanes  # a button's borders; a continuous report is both
+    upper: Lanes
+    same: Lanes  # 1 or 0 for a judgement of unity, or else NaN
     mean: Lanes
     sd: Lanes
-    lapse: Lanes
-    guess: float
     motor: Lanes
+    alone: Lanes  # the segregated visual estimate
+    centre: Lanes  # the gaps that the fixed criterion calls "same" are centre ± radius
+    radius: Lanes
 
 
-def score(scheme: Any, rule: Any, trial: Trial) -> Lanes:
-    """The log-likelihood of one response."""
+class AveragedSound(NamedTuple):
+    """A posterior mean rises with its measurement, so this estimate is one piece."""
+
+    of_light: bool = False
+    matching: bool = False
 
 
-@kernel
-def log_likelihoods(
-    scheme: Any,
-    beliefs: Any,
-    ears: np.ndarray,
-    cells: np.ndarray,
-    auditory: np.ndarray,
-    visual: np.ndarray,
-) -> np.ndarray:
-    """(responses asked, sets)."""
-    asked, n_sets = scheme.asked, ears.shape[2]
-    result = np.empty((len(asked.rows), n_sets))
-    for unit, row in enumerate(asked.rows):
-        cell = cells[row]
-        for first in range(0, n_sets, WIDTH):
-            trial = Trial(
-                asked.lower[unit] - visual[row],
-                asked.upper[unit] - visual[row],
-                parameter(ears, cell, SHRINK, first) * auditory[row] - visual[row],
-                parameter(ears, cell, NOISE, first),
-                parameter(ears, cell, LAPSE, first),
-                asked.guess[unit],
-                parameter(ears, cell, MOTOR, first),
-            )
-            rule = rule_at(beliefs, ears, cell, row, first)
-            store(result, unit * n_sets + first, score(scheme, rule, trial))
-    return result
+class AveragedLight(NamedTuple):
+    """Three pieces: it falls from the segregated estimate, rises, and falls back."""
+
+    of_light: bool = True
+    matching: bool = False
 
 
-@kernel
-def assessments(
-    beliefs: Any, ears: np.ndarray, cells: np.ndarray, rows: np.ndarray, gaps: np.ndarray
-) -> np.ndarray:
-    """The pull and the log-odds (2, rows asked) at given gaps, for the first set."""
-    result = np.empty((2, len(rows), WIDTH))
-    for unit, row in enumerate(rows):
-        pull, odds = assess(rule_at(beliefs, ears, cells[row], row, 0), broadcast(gaps[unit]))
-        store(result, unit * WIDTH, pull)
-        store(result, (len(rows) + unit) * WIDTH, odds)
-    return result[:, :, 0]
+class Switched(NamedTuple):
+    """The fused estimate, and then the segregated one above and below the fused gaps."""
+
+    of_light: bool
+    matching: bool
+    by_criterion: bool
 
 
-def _border_gap(scheme: Any, rule: Any, border: float, sd: Lanes) -> Lanes:
-    """The gap at which the estimate passes a border."""
+class Intervals(NamedTuple):
+    estimate: Any
 
 
-@implements(_border_gap, AveragedButtons)
-def _averaged_gap(scheme: Any, rule: Any, border: float, sd: Lanes) -> Lanes:
-    return crossing(rule, broadcast(border), 0.0)
+class Integrals(NamedTuple):
+    estimate: Any
+    continuous: bool
 
 
-@implements(_border_gap, SelectedButtons)
-def _selected_gap(scheme: Any, rule: Any, border: float, sd: Lanes) -> Lanes:
-    fused = crossing(rule, broadcast(abs(border)), CERTAIN)
-    return copysign(maximum(abs(border), minimum(fused, even_gap(rule, sd))), border)
-
-
-@implements(score, AveragedButtons)
-@implements(score, SelectedButtons)
-def _score_interval(scheme: Any, rule: Any, trial: Trial) -> Lanes:
-    per_sd = 1.0 / trial.sd
-    lower, upper = broadcast(-1e100), broadcast(1e100)
-    for side in range(2):  # a loop, so that the search is compiled once
-        border = trial.upper if side else trial.lower
-        if math.isfinite(border):
-            z = (_border_gap(scheme, rule, border, trial.sd) - trial.mean) * per_sd
-            lower, upper = (lower, z) if side else (z, upper)
-    return log_with_lapse(normal_mass(lower, upper), trial.lapse, trial.lapse * trial.guess)
+class Task(NamedTuple):
+    kind: Any  # of the belief
+    read_out: Any
+    offsets: np.ndarray  # (2, WIDTH) added to the borders, so that each lane can take a button
 
 
 @inline
-def even_gap(rule: Any, probe: Lanes) -> Lanes:
-    """The gap at which the odds are even, by secants in u², in which they are nearly linear."""
-    last, at_zero = broadcast(0.0), assess(rule, broadcast(0.0))[1]
-    last_odds, square = at_zero, probe * probe
-    active = (at_zero > 0.0) & (at_zero < 0.1 * CERTAIN)
-    for _ in range(MOST_STEPS):
-        odds = assess(rule, sqrt(square))[1]
-        step = odds * (square - last) / (last_odds - odds)
-        active = active & (abs(odds) > 1e-8) & (abs(step) < CERTAIN)
-        last, last_odds = square, odds
-        square = where(active, maximum(square + step, 0.01 * square), square)
-        if not any_lane(active):
-            break
-    return where(at_zero > 0.0, where(at_zero < 0.1 * CERTAIN, sqrt(square), CERTAIN), 0.0)
+def log_likelihood(
+    task: Task,
+    belief: Any,
+    n_dots: Lanes,
+    share: Lanes,
+    scatter: Lanes,
+    sound: Lanes,
+    light: Lanes,
+    prior_mean: Lanes,
+    shrink: Lanes,
+    gap_sd: Lanes,
+    precision: Lanes,
+    prior_precision: Lanes,
+    prior_odds: Lanes,
+    criterion: Lanes,
+    lower: Lanes,
+    upper: Lanes,
+    same: Lanes,
+    sigma_motor: Lanes,
+    lapse: Lanes,
+    guess: Lanes,
+) -> Lanes:
+    seen = light - prior_mean
+    scene = Scene(seen, n_dots, share, scatter, precision, prior_precision, prior_odds)
+    rule, trust = rule_at(task.kind, belief, scene)
+    trial = Trial(
+        lower + load(task.offsets, 0) - light,
+        upper + load(task.offsets, WIDTH) - light,
+        same,
+        shrink * (sound - prior_mean) - seen,
+        gap_sd,
+        sigma_motor,
+        (trust - 1.0) * seen,
+        (shrink - 1.0) * seen,
+        shrink * criterion,
+    )
+    return log_with_lapse(_probability(task.read_out, rule, trial), lapse, lapse * guess)
+
+
+@inline
+def inference(
+    kind: Any,
+    belief: Any,
+    n_dots: Lanes,
+    share: Lanes,
+    scatter: Lanes,
+    sound: Lanes,
+    light: Lanes,
+    prior_mean: Lanes,
+    shrink: Lanes,
+    gap_sd: Lanes,
+    precision: Lanes,
+    prior_precision: Lanes,
+    prior_odds: Lanes,
+    noise: Lanes,
+) -> tuple[Lanes, ...]:
+    """The fused, auditory and visual estimates and the log-odds, for a z-score of the noise."""
+    seen = light - prior_mean
+    scene = Scene(seen, n_dots, share, scatter, precision, prior_precision, prior_odds)
+    rule, trust = rule_at(kind, belief, scene)
+    gap = shrink * (sound - prior_mean) + gap_sd * noise - seen
+    at = assess(rule, gap * gap)
+    return light + (1.0 - at.pull) * gap, light + gap, prior_mean + trust * seen, at.odds
+
+
+def _n_pieces(estimate: Any) -> int:
+    """How many pieces there are."""
+
+
+def _passes(estimate: Any, rule: Any, trial: Trial, piece: int, border: Lanes) -> Lanes:
+    """The gap at which a piece's estimate passes a border, or the end nearest to doing so."""
+
+
+def _estimate(estimate: Any, rule: Any, trial: Trial, piece: int, gap: Lanes) -> Any:
+    """A piece's estimate at a gap, and the probability that the observer takes it."""
+
+
+def _limits(estimate: Any, rule: Any, trial: Trial) -> Any:
+    """The gaps between which the first piece applies. The others apply above and below."""
+
+
+@implements(_n_pieces, AveragedSound)
+def _one_piece(estimate: Any) -> int:
+    return 1
+
+
+@implements(_n_pieces, AveragedLight)
+@implements(_n_pieces, Switched)
+def _several_pieces(estimate: Any) -> int:
+    return 2 if estimate.matching else 3
+
+
+@inline
+def _crossing(rule: Any, border: Lanes, boost: float) -> Lanes:
+    finite = abs(border) < 0.5 * FAR
+    if not any_lane(finite):
+        return border
+    return where(finite, crossing(rule, where(finite, border, 0.0), boost), border)
+
+
+@implements(_passes, AveragedSound)
+def _sound_passes(estimate: Any, rule: Any, trial: Trial, piece: int, border: Lanes) -> Lanes:
+    return _crossing(rule, border, 0.0)
+
+
+@implements(_passes, AveragedLight)
+def _light_passes(estimate: Any, rule: Any, trial: Trial, piece: int, border: Lanes) -> Lanes:
+    return visual_crossing(rule, trial.alone, border, piece, trial.mean, trial.sd)
+
+
+@implements(_passes, Switched)
+def _branch_passes(estimate: Any, rule: Any, trial: Trial, piece: int, border: Lanes) -> Lanes:
+    if piece == 0:
+        return _crossing(rule, border, 2 * CERTAIN)
+    return where(border < trial.alone, -FAR, FAR) if estimate.of_light else border
+
+
+@implements(_estimate, AveragedSound)
+@implements(_estimate, AveragedLight)
+def _averaged(estimate: Any, rule: Any, trial: Trial, piece: int, gap: Lanes) -> Any:
+    at, apart = assess(rule, gap * gap), trial.alone if estimate.of_light else gap
+    return apart + logistic(at.odds) * ((1.0 - at.pull) * gap - apart), broadcast(1.0)
+
+
+@implements(_estimate, Switched)
+def _branch(estimate: Any, rule: Any, trial: Trial, piece: int, gap: Lanes) -> Any:
+    at, apart = assess(rule, gap * gap), trial.alone if estimate.of_light else gap
+    chance = logistic(-at.odds if piece else at.odds) if estimate.matching else broadcast(1.0)
+    return apart if piece else (1.0 - at.pull) * gap, chance
+
+
+@implements(_limits, AveragedSound)
+@implements(_limits, AveragedLight)
+def _no_limits(estimate: Any, rule: Any, trial: Trial) -> Any:
+    return None
+
+
+@implements(_limits, Switched)
+def _fused_gaps(estimate: Any, rule: Any, trial: Trial) -> Any:
+    if estimate.matching or estimate.by_criterion:
+        return trial.centre - trial.radius, trial.centre + trial.radius, estimate.matching
+    even = even_gap(rule) + 0.0 * trial.radius
+    return -even, even, False
+
+
+@inline
+def _interval(
+    estimate: Any, rule: Any, trial: Trial, piece: int, lower: Lanes, upper: Lanes
+) -> tuple[Lanes, Lanes]:
+    """The gaps at which a piece's estimate lies between two places."""
+    first = second = broadcast(0.0)
+    for side in range(2):  # a loop, so that the search is compiled once
+        first, second = second, _passes(estimate, rule, trial, piece, upper if side else lower)
+    return minimum(first, second), maximum(first, second)
+
+
+@inline
+def _within(limits: Any, trial: Trial, piece: int, low: Lanes, high: Lanes) -> tuple[Lanes, Lanes]:
+    """The part of an interval in which a piece applies, and agrees with a judgement of unity."""
+    if limits is None:
+        return low, high
+    below, above, everywhere = limits
+    if not everywhere:
+        low = maximum(low, below if piece == 0 else above if piece == 1 else low)
+        high = minimum(high, above if piece == 0 else high if piece == 1 else below)
+    return low, where(trial.same == (1.0 if piece else 0.0), low, high)
+
+
+@inline
+def _plus(a: Probability, b: Probability) -> Probability:
+    if not any_lane(a.exponent + b.exponent < 0.0):
+        return Probability(a.factor + b.factor, a.exponent + b.exponent)
+    first, second = where(a.factor > 0.0, a.exponent, -FAR), where(b.factor > 0.0, b.exponent, -FAR)
+    top = maximum(first, second)
+    factor = a.factor * exp(first - top) + b.factor * exp(second - top)
+    return Probability(factor, where(factor > 0.0, top, 0.0))
+
+
+def _probability(read_out: Any, rule: Any, trial: Trial) -> Any:
+    """The `Probability` of a report before lapses, or the density of a continuous one."""
+
+
+@implements(_probability, Intervals)
+def _sum_of_masses(read_out: Any, rule: Any, trial: Trial) -> Any:
+    estimate, per_sd = read_out.estimate, 1.0 / trial.sd
+    limits, found = _limits(estimate, rule, trial), Probability(0.0 * per_sd, 0.0 * per_sd)
+    for piece in range(_n_pieces(estimate)):
+        low, high = _interval(estimate, rule, trial, piece, trial.lower, trial.upper)
+        low, high = _within(limits, trial, piece, low, high)
+        if any_lane(high > low):
+            mass = normal_mass((low - trial.mean) * per_sd, (high - trial.mean) * per_sd)
+            found = _plus(found, mass) if piece else mass
+    return found
+
+
+@implements(_probability, Integrals)
+def _sum_of_integrals(read_out: Any, rule: Any, trial: Trial) -> Any:
+    """Each integral covers the gaps that hold all but a negligible share of it."""
+    estimate, continuous, zero = read_out.estimate, read_out.continuous, 0.0 * trial.sd
+    limits, found = _limits(estimate, rule, trial), Probability(zero, zero)
+    for piece in range(_n_pieces(estimate)):
+        least = _least_misfit(estimate, rule, trial, piece, limits is None) if continuous else zero
+        slack = sqrt(least + _REACH**2) * trial.motor if continuous else zero
+        low, high = _interval(
+            estimate, rule, trial, piece, trial.lower - slack, trial.upper + slack
+        )
+        if not continuous:
+            z = maximum(0.0, maximum(low - trial.mean, trial.mean - high)) / trial.sd
+            least = z * z
+        reach = sqrt(least + _REACH**2) * trial.sd
+        low, high = maximum(low, trial.mean - reach), minimum(high, trial.mean + reach)
+        low, high = _within(limits, trial, piece, low, high)
+        if any_lane(high > low):
+            found = _plus(found, _integral(read_out, rule, trial, piece, low, high))
+    return found
+
+
+@inline
+def _least_misfit(estimate: Any, rule: Any, trial: Trial, piece: int, averaged: bool) -> Lanes:
+    """A bound on the least z² + slip² of a continuous report, where the slip is in motor SDs."""
+    first, stop = (0, _n_pieces(estimate)) if averaged else (piece, piece + 1)
+    least = broadcast(1e100)
+    # The visual estimate may never reach the report, so the mean gap is tried too.
+    for tried in range(first, stop + estimate.of_light):
+        gap = _passes(estimate, rule, trial, tried, trial.lower) if tried < stop else trial.mean
+        z, slip = (gap - trial.mean) / trial.sd, broadcast(0.0)
+        if estimate.of_light:
+            gap = where(abs(gap) < 0.5 * FAR, gap, trial.mean)
+            slip = (_estimate(estimate, rule, trial, piece, gap)[0] - trial.lower) / trial.motor
+        least = minimum(z * z + slip * slip, least)
+    return least
+
+
+@inline
+def _integral(
+    read_out: Any, rule: Any, trial: Trial, piece: int, low: Lanes, high: Lanes
+) -> Probability:
+    """∫ p(u) P(piece | u) p(report | estimate) du, as a running log-sum."""
+    half, per_sd = 0.5 * maximum(high - low, 0.0), 1.0 / trial.sd
+    per_motor = 1.0 / trial.motor if read_out.continuous else broadcast(0.0)
+    start, peak, total = where(high > low, low, trial.mean), broadcast(-FAR), broadcast(0.0)
+    for node in range(len(_NODES)):
+        gap = start + half * (1.0 + _NODES[node])
+        estimate, chance = _estimate(read_out.estimate, rule, trial, piece, gap)
+        z, slip = (gap - trial.mean) * per_sd, (estimate - trial.lower) * per_motor
+        exponent, weight = -0.5 * (z * z + slip * slip), _WEIGHTS[node] * chance
+        higher = exponent > peak
+        lesser = exp(where(higher, peak - exponent, exponent - peak))
+        total = where(higher, total * lesser + weight, total + weight * lesser)
+        peak = where(higher, exponent, peak)
+    density = per_motor / ROOT_TWO_PI if read_out.continuous else broadcast(1.0)
+    total *= half * per_sd * density / ROOT_TWO_PI
+    return Probability(total, peak)

@@ -12,62 +12,76 @@ for one who knows the light's reliability (Beierholm et al. 2020, eqs. 3 to 7).
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy.special import logit
-
-from dynobs.numerics.blocks import parameter
 from dynobs.numerics.compiling import implements, inline
-from dynobs.numerics.lanes import (
-    Lanes,
-    broadcast,
-    copysign,
-    maximum,
-    minimum,
-    sqrt,
-)
-from dynobs.numerics.roots import MOST_STEPS, Step, bracketed, find_root, newton_step  # noqa: F401
-from dynobs.numerics.special import exp, log, rough_exp
+from dynobs.numerics.lanes import Lanes, broadcast, copysign, maximum, minimum, sqrt, where
+from dynobs.numerics.roots import Step, find_root, newton_step
+from dynobs.numerics.special import SMALLEST, exp, log, rough_exp
 
 CERTAIN = 1e30  # log-odds that no evidence overturns
 _PRECISE = 2e-5  # Halley's error is cubic, so this leaves about 1e-8 of a unit of log-odds
 
-# The order of `hearing`'s arrays.
-SHRINK, NOISE, PRECISION, PRIOR_PRECISION, PRIOR_ODDS = range(5)
 
+@inline
+def auditory_terms(
+    sigma_auditory: Lanes, sigma_prior: Lanes, p_common: Lanes, forced: Lanes
+) -> tuple[Lanes, ...]:
+    """What the rule needs of the parameters, in the order of `TERMS`.
 
-def hearing(
-    sigma_auditory: np.ndarray, sigma_prior: np.ndarray, p_common: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """What the rule needs of the parameters.
-
-    m is normal with mean SHRINK·auditory and SD NOISE; PRECISION is the observer's about the
-    sound's place, given the sound alone.
+    m is normal with mean shrink·sound and SD `gap_sd`. `precision` is the observer's about the
+    sound's place, given the sound alone. `forced` is 1 for fusion, −1 for segregation, or else 0.
     """
-    prior_precision = sigma_prior**-2.0
-    precision = sigma_auditory**-2.0 + prior_precision
-    shrink = sigma_auditory**-2.0 / precision
-    odds = np.clip(logit(p_common), -CERTAIN, CERTAIN)
-    return shrink, shrink * sigma_auditory, precision, prior_precision, odds
+    prior_precision, heard = 1.0 / (sigma_prior * sigma_prior), 1.0 / sigma_auditory
+    precision = heard * heard + prior_precision
+    odds = where(forced == 0.0, prior_log_odds(p_common), forced * CERTAIN)
+    return heard * heard / precision, heard / precision, precision, prior_precision, odds
 
 
-def rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) -> Any:
-    """The rule on one row, for the sets from `first` on. `ears` is `padded(*hearing(...))`."""
+TERMS = ("shrink", "gap_sd", "precision", "prior_precision", "prior_odds")
 
 
-def assess(rule: Any, gap: Lanes) -> Any:
-    """The pull and the log-odds of a common cause."""
+@inline
+def prior_log_odds(p: Lanes) -> Lanes:
+    odds = log(maximum(p, SMALLEST)) - log(maximum(1.0 - p, SMALLEST))
+    return where(p > 0.0, where(p < 1.0, odds, CERTAIN), -CERTAIN)
+
+
+class Scene(NamedTuple):
+    """What the rule on one row depends on, besides the learner's belief."""
+
+    light: Lanes  # V, measured from the mean of the spatial prior
+    n_dots: Lanes
+    share: Lanes  # the cloud's reliability for each unit of one dot's: n/(n + 1)
+    scatter: Lanes  # the dots' sum of squares
+    precision: Lanes
+    prior_precision: Lanes
+    prior_odds: Lanes
+
+
+class Assessment(NamedTuple):
+    """The rule at one gap. The slopes are by u²."""
+
+    pull: Lanes
+    odds: Lanes  # the log-odds of a common cause
+    pull_slope: Lanes
+    odds_slope: Lanes
+
+
+def rule_at(kind: Any, belief: Any, scene: Scene) -> Any:
+    """The rule for a kind of belief, and the segregated visual estimate as a share of V."""
+
+
+def assess(rule: Any, square: Lanes) -> Any:
+    """The `Assessment` at a squared gap."""
 
 
 def crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     """The gap at which the averaged estimate is V + target. `boost` is added to the log-odds."""
 
 
-class Reliabilities(NamedTuple):
-    """A learner's point estimates."""
+class PointBelief(NamedTuple):
+    """The belief is one number, the precision of a dot."""
 
-    visual: np.ndarray
-    share: np.ndarray  # the cloud's reliability for each unit of one dot's: n/(n + 1)
-    precision: np.ndarray  # of one dot, (rows, 1, sets)
+    length: int = 0
 
 
 class KnownReliability(NamedTuple):
@@ -90,20 +104,17 @@ def known_reliability(
     return KnownReliability(pull, fused / precision, precision * pull, peak)
 
 
-@implements(rule_at, Reliabilities)
-def _rule_at(beliefs: Any, ears: np.ndarray, cell: int, row: int, first: int) -> Any:
-    return known_reliability(
-        beliefs.share[row] * parameter(beliefs.precision, row, 0, first),
-        broadcast(beliefs.visual[row]),
-        parameter(ears, cell, PRECISION, first),
-        parameter(ears, cell, PRIOR_PRECISION, first),
-        parameter(ears, cell, PRIOR_ODDS, first),
-    )
+@implements(rule_at, PointBelief)
+def _rule_at(kind: Any, belief: Any, scene: Scene) -> Any:
+    reliability, prior = scene.share * belief, scene.prior_precision
+    rule = known_reliability(reliability, scene.light, scene.precision, prior, scene.prior_odds)
+    return rule, reliability / (reliability + prior)
 
 
 @implements(assess, KnownReliability)
-def _assess(rule: Any, gap: Lanes) -> Any:
-    return rule.pull, rule.peak - 0.5 * rule.curvature * gap * gap
+def _assess(rule: Any, square: Lanes) -> Any:
+    slope = -0.5 * rule.curvature
+    return Assessment(rule.pull, rule.peak + slope * square, broadcast(0.0), slope)
 
 
 @implements(crossing, KnownReliability)
@@ -156,3 +167,25 @@ def closed_form_crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     start = rough_crossing(rule, target, boost)
     gap, step = find_root(_Crossing(rule, target, boost), start, target, target * rule.stretch)
     return gap - step.size
+
+
+class _EvenOdds(NamedTuple):
+    rule: Any
+    exists: Any
+
+
+@implements(newton_step, _EvenOdds)
+def _even_step(problem: Any, square: Lanes, count: int) -> Step:
+    at = assess(problem.rule, square)
+    step = where(problem.exists, at.odds / minimum(at.odds_slope, -1e-100), 0.0)
+    return Step(-at.odds, step, (abs(at.odds) > 1e-5) & (abs(step) > 1e-12 * square), None)
+
+
+@inline
+def even_gap(rule: Any) -> Lanes:
+    """The gap at which the odds are even. The search is in u², in which they are nearly linear."""
+    zero = broadcast(0.0)
+    peak = assess(rule, zero).odds
+    exists = (peak > 0.0) & (peak < 0.1 * CERTAIN)
+    square, step = find_root(_EvenOdds(rule, exists), zero, zero, broadcast(1e200))
+    return where(exists, sqrt(square - step.size), where(peak > 0.0, CERTAIN, 0.0))

@@ -20,35 +20,30 @@ The free energy of eqs. 107 and 119 is then, up to terms that the branches share
 Its first term is the *energy* and the square root the *width*. Odds need no logarithm of that.
 """
 
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from dynobs.models.localisation.rule import (
-    MOST_STEPS,
-    bracketed,
+    Assessment,
+    KnownReliability,
+    assess,
+    crossing,
+    rough_crossing,
 )
-from dynobs.numerics.compiling import inline
-from dynobs.numerics.lanes import Lanes, any_lane, broadcast, maximum, minimum, sqrt, where
-from dynobs.numerics.special import exp, exp_of_small
+from dynobs.numerics.compiling import implements, inline
+from dynobs.numerics.lanes import Lanes, broadcast, maximum, minimum, sqrt
+from dynobs.numerics.roots import Step, find_root, newton_step
+from dynobs.numerics.special import exp, exp_of_small, log
 
-FAR = 1e3  # beyond any change of log precision
-
-
-class Clouds(NamedTuple):
-    visual: np.ndarray
-    n_dots: np.ndarray
-    scatter: np.ndarray  # Q
-    own: np.ndarray  # −log s², where a session's belief starts
-    alone: np.ndarray  # about where μ_θ would be if the dots alone spoke
+_FAR = 1e3  # beyond any change of log precision
 
 
 class Branch(NamedTuple):
     mean: Lanes  # μ_θ,t−1
     stiffness: Lanes  # κ′
     precision: Lanes  # ρ
-    n_dots: float
-    scatter: float  # Q
+    n_dots: Lanes
+    share: Lanes  # c
+    scatter: Lanes  # Q
 
 
 class Point(NamedTuple):
@@ -66,14 +61,22 @@ class Point(NamedTuple):
     cost: Lanes
 
 
-class Solution(NamedTuple):
+class Anchor(NamedTuple):
+    """A solution from which to start the search for others."""
+
     shift: Lanes
     distance: Lanes
     drift: Lanes  # dx/dD
+
+
+class Solution(NamedTuple):
+    anchor: Anchor
     pull: Lanes
     energy: Lanes
     width: Lanes
     variance: Lanes  # 1/τ_θ
+    pull_slope: Lanes  # dk/dD
+    energy_slope: Lanes  # dF/dD
 
 
 @inline
@@ -86,7 +89,7 @@ def point_at(branch: Branch, shift: Lanes) -> Point:
         2.0 * exp_of_small(half_variance),
         exp(branch.mean + shift + half_variance),
     )
-    cloud = expected * (n / (n + 1))
+    cloud = expected * branch.share
     per_source, per_cloud = 1.0 / (precision + expected), 1.0 / (precision + cloud)
     trust, pull = expected * per_source, cloud * per_cloud
     misfit = expected * branch.scatter
@@ -130,42 +133,48 @@ def ceiling_of(branch: Branch) -> Lanes:
 
 
 @inline
-def start_from(branch: Branch, known: Solution, distance: Lanes) -> Lanes:
+def start_from(branch: Branch, known: Anchor, distance: Lanes) -> Lanes:
     move = (distance - known.distance) * known.drift
     return minimum(known.shift + move / (1.0 + 0.5 * abs(move)), ceiling_of(branch))
 
 
-@inline
-def solve(branch: Branch, distance: Lanes, shift: Lanes, rough: bool) -> Solution:
-    """The branch's fixed point, by bracketed steps from `shift`.
+class _FixedPoint(NamedTuple):
+    branch: Branch
+    distance: Lanes
+    rough: bool
 
-    A `rough` one, good to about 1e-5, serves for a node of the mean over the sound.
-    """
-    low, high = broadcast(-FAR), ceiling_of(branch)
-    for count in range(MOST_STEPS):
-        point = point_at(branch, shift)
-        excess = point.room - distance * point.cost
-        fall = maximum(-slope_at(point, distance), 1e-3)
-        # Most of the curvature is the misfit's, which gives Halley's correction almost free.
-        damped = maximum(fall * fall + 0.5 * excess * point.misfit, 0.25 * fall * fall)
-        step = maximum(-2.0, minimum(2.0, excess * fall / damped))
-        going = abs(step) > (1e-2 if rough else 3e-4 if count else 1e-6)
-        if not any_lane(going):
-            break
-        low, high = where(excess > 0.0, shift, low), where(excess > 0.0, high, shift)
-        shift = where(going, bracketed(shift + step, low, high), shift)
+
+@implements(newton_step, _FixedPoint)
+def _fixed_point_step(problem: Any, shift: Lanes, count: int) -> Step:
+    point = point_at(problem.branch, shift)
+    excess = problem.distance * point.cost - point.room
+    fall = maximum(-slope_at(point, problem.distance), 1e-3)
+    # Most of the curvature is the misfit's, which gives Halley's correction almost free.
+    damped = maximum(fall * fall - 0.5 * excess * point.misfit, 0.25 * fall * fall)
+    step = maximum(-2.0, minimum(2.0, excess * fall / damped))
+    going = abs(step) > (1e-2 if problem.rough else 3e-4 if count else 1e-6)
+    return Step(excess, step, going, (point, fall))
+
+
+@inline
+def solve(branch: Branch, distance: Lanes, start: Lanes, rough: bool) -> Solution:
+    """The branch's fixed point. A `rough` one, good to 1e-5, serves in a mean over the sound."""
+    problem = _FixedPoint(branch, distance, rough)
+    shift, last = find_root(problem, start, broadcast(-_FAR), ceiling_of(branch))
+    (point, fall), step = last.found, -last.size
     # The last step is small enough to take by Taylor's series.
     energy, energy_slope = energy_at(branch, point, distance)
-    energy_slope -= 0.25 * fall * step
-    pull = point.pull * (1.0 + (1.0 - point.pull) * (1.0 + point.creep) * step)
-    variance = 2.0 * (point.half_variance + point.creep * step)
-    drift, energy = -point.cost / fall, energy + energy_slope * step
-    return Solution(shift + step, distance, drift, pull, energy, point.width, variance)
-
-
-@inline
-def branch_of(clouds: Clouds, row: int, mean: Lanes, stiffness: Lanes, precision: Lanes) -> Branch:
-    return Branch(mean, stiffness, precision, clouds.n_dots[row], clouds.scatter[row])
+    pull_slope, drift = point.pull * (1.0 - point.pull) * (1.0 + point.creep), -point.cost / fall
+    pull = point.pull + pull_slope * step
+    return Solution(
+        Anchor(shift + step, distance, drift),
+        pull,
+        energy + (energy_slope - 0.25 * fall * step) * step,
+        point.width,
+        2.0 * (point.half_variance + point.creep * step),
+        pull_slope * drift,
+        energy_slope * drift - 0.5 * branch.precision * pull,
+    )
 
 
 @inline
@@ -174,3 +183,62 @@ def first_guess(branch: Branch, alone: float) -> Lanes:
     ceiling = ceiling_of(branch)
     shift = (alone - branch.mean) * (ceiling / (1.0 + ceiling))
     return minimum(shift * (1.0 - 0.5 * shift / (ceiling * (1.0 + ceiling) + abs(shift))), ceiling)
+
+
+class VariationalRule(NamedTuple):
+    branch: Branch  # of a common cause
+    offset: Lanes  # the log-odds, less that branch's free energy
+    anchor: Anchor
+    pull: Lanes  # at the anchor
+    odds: Lanes
+
+
+@implements(assess, VariationalRule)
+def _assess(rule: Any, square: Lanes) -> Any:
+    fused = solve(rule.branch, square, start_from(rule.branch, rule.anchor, square), False)
+    odds = rule.offset + fused.energy + log(fused.width)
+    return Assessment(fused.pull, odds, fused.pull_slope, fused.energy_slope)
+
+
+class _Crossing(NamedTuple):
+    branch: Branch
+    offset: Lanes
+    boost: float
+    target: Lanes
+
+
+@implements(newton_step, _Crossing)
+def _crossing_step(problem: Any, shift: Lanes, count: int) -> Step:
+    """Halley's step for D·kept² − target², where kept = 1 − kπ. It also finds `kept` there."""
+    branch, point = problem.branch, point_at(problem.branch, shift)
+    per_cost = 1.0 / point.cost
+    distance = point.room * per_cost
+    distance_slope = slope_at(point, distance) * per_cost
+    energy, odds_slope = energy_at(branch, point, distance)
+    odds_slope -= 0.5 * branch.precision * point.pull * distance_slope
+    common = common_cause(problem.offset + energy + problem.boost, point.width)
+    taken, turning = point.pull * common, (1.0 - common) * odds_slope
+    kept = 1.0 - taken
+    kept_slope = -taken * ((1.0 - point.pull) * (1.0 + point.creep) + turning)
+    half_bend = taken * turning * (common - 0.5) * odds_slope  # the logistic's, by far the most
+    excess, swing = distance * kept * kept - problem.target * problem.target, distance * kept_slope
+    fall = maximum(-kept * (distance_slope * kept + swing + swing), 1e-3 * per_cost * kept * kept)
+    bend = (swing + 2.0 * kept * distance_slope) * kept_slope + 2.0 * distance * kept * half_bend
+    step = excess * fall / maximum(fall * fall - excess * bend, 0.25 * fall * fall)
+    step = maximum(-2.0, minimum(2.0, step))
+    reach = abs(step) * (1.0 + abs(odds_slope))
+    going = (reach > 0.5) | (reach * reach * taken > 3e-6 * kept)
+    return Step(-excess, -step, going, kept + (kept_slope + half_bend * step) * step)
+
+
+@implements(crossing, VariationalRule)
+def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
+    """D is explicit in x, so one search over x solves D (1 − kπ)² = target²."""
+    branch, curvature = rule.branch, rule.branch.precision * rule.pull
+    peak = rule.odds + 0.5 * curvature * rule.anchor.distance
+    nearly = KnownReliability(rule.pull, 1.0 / (1.0 - rule.pull), curvature, peak)
+    gap = rough_crossing(nearly, abs(target), boost)
+    start = start_from(branch, rule.anchor, gap * gap)
+    problem = _Crossing(branch, rule.offset, boost, target)
+    kept = find_root(problem, start, broadcast(-_FAR), ceiling_of(branch))[1].found
+    return target / abs(kept)

@@ -79,7 +79,8 @@ def _filter(trials: pd.DataFrame, params: Mapping[str, float], rows: int) -> _Be
         silent
     )
     space, observer = gridded.space, cast(GridObserver, gridded.observer)
-    theta, exact = observer.densities(space.expand(space.vector(given)[None]))
+    theta, mass = observer.suited_to(space.vector(given)).posterior(space.vector(given))
+    exact = mass / (theta[1] - theta[0])
     likelihoods = _log_likelihoods(clouds, theta, given["sigma_prior"])
     mean, sd = beliefs["theta_mean"].to_numpy(), beliefs["theta_precision"].to_numpy() ** -0.5
     return _Beliefs(clouds, theta, _density(likelihoods, theta), exact, mean, sd)

@@ -1,0 +1,173 @@
+"""Causal inference with hidden noise in both cues (Körding et al. 2007), and its recalibration."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from dynobs.models.causal.likelihood import FLOOR, Plan, Reports, infer
+from dynobs.models.graph import Program, Quantity, Stage
+from dynobs.models.learning import Learner
+from dynobs.models.localisation.base import Localiser, Sizes
+from dynobs.models.localisation.observer import Inference, PlaceObserver
+from dynobs.models.localisation.reports import CUES, POINTER, Buttons
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes, broadcast
+from dynobs.numerics.special import Probability, log_with_lapse
+from dynobs.parameters import Parameter, Space, probability
+from dynobs.trials.rows import Rows
+
+
+class _Chances(Stage):
+    """The probabilities of some units before lapses. `wanted` inputs depend on free values."""
+
+    has_partials = True
+
+    def __init__(self, plan: Plan, index: np.ndarray, wanted: list[int]) -> None:
+        self._plan, self.index, self.size, self._wanted = plan, index, len(index), wanted
+
+    def run(self, table: np.ndarray, n_sets: int) -> None:
+        own = table[self.start : self.start + self.size]
+        own[:, :n_sets] = self._plan.probabilities(table, n_sets)
+        own[:, n_sets:] = own[:, n_sets - 1, None]
+
+    def partials(self, values: np.ndarray) -> np.ndarray:
+        found, slopes = self._plan.derivatives(values[:, None], self._wanted)
+        values[self.start : self.start + self.size] = found
+        return np.ascontiguousarray(slopes)
+
+
+@inline
+def _with_lapses(chance: Lanes, floor: Lanes, lapse: Lanes, guess: Lanes) -> Lanes:
+    return log_with_lapse(Probability(chance + floor, broadcast(0.0)), lapse, lapse * guess)
+
+
+class StaticObserver(PlaceObserver):
+    n_noises = 2
+
+    def __init__(self, model: Localiser, rows: Rows, space: Space) -> None:
+        super().__init__(model, rows, space)
+        # Without continuous reports, a narrow and a broad spatial prior can be rival peaks.
+        self.rugged = not (self.asked.device[self.scored] == POINTER).any()
+        criterion = "criterion" if "criterion" in model.records else "sigma_prior"
+        names = "sigma_auditory", "sigma_visual", "prior_mean", "sigma_prior", "p_common", criterion
+        # The `INPUTS` of `causal.cues`, with the sound as the own cue.
+        self._inputs = [*map(self.measured, CUES), *(self[name] for name in names)]
+        self._inputs += [self["sigma_motor"]] * 2
+
+    def _index(self) -> np.ndarray:
+        """Each row's inputs (rows, `INPUTS`), with the reported cue as the own one."""
+        index, of_light = np.column_stack([k.entries for k in self._inputs]), self.asked.of_light
+        index[of_light, :4] = index[of_light][:, [1, 0, 3, 2]]
+        return index
+
+    def _plan(self, rows: np.ndarray, borders: np.ndarray, same: np.ndarray) -> Plan:
+        unreported = np.tile([-np.inf, np.inf], (len(rows), 1))
+        reports = Reports(borders, unreported, same, self.asked.paired[rows])
+        return Plan(self.model.strategy, self._index()[rows], reports)
+
+    def _wanted(self, index: np.ndarray) -> list[int]:
+        """The inputs whose derivatives a gradient needs."""
+        place = index - len(self.space.names)
+        varies = ((place < 0) | (place >= len(self.space.constants))).any(axis=0)
+        varies[:2] = not all(self.is_off(f"{cue}_{k}") for cue in CUES for k in ("bias", "gain"))
+        varies[7] &= "criterion" in self.model.records
+        varies[9] = False  # no unit has a second place
+        return np.flatnonzero(varies).tolist() or [0]
+
+    def log_likelihood(self) -> Quantity:
+        index, device = self._index(), self.asked.device
+        keys = *index.T, self.asked.paired, *self.borders.T, self.same
+        codes, units = self.graph.distinct(keys, self.scored)
+        if not len(units):
+            return Quantity(codes)
+        plan = self._plan(units, self.borders[units], self.same[units])
+        stage = _Chances(plan, index[units], self._wanted(index[units]))
+        stages = self.graph.add(stage, self._inputs)
+        width = np.ptp(self.devices[POINTER].places) if POINTER in self.devices else 1.0
+        return self.graph.apply(
+            _with_lapses,
+            self.scored,
+            chance=Quantity(stage.start + codes, stages),
+            floor=np.where(device == POINTER, FLOOR / width, FLOOR),
+            lapse=self["lapse"],
+            guess=self.guess,
+        )
+
+    def chances(self, values: np.ndarray, rows: np.ndarray, buttons: Buttons | None) -> np.ndarray:
+        codes, conditions = self.graph.distinct([*self._index().T, self.asked.paired], rows)
+        borders = np.array([-np.inf, np.inf]) if buttons is None else buttons.borders
+        pairs = np.tile(np.c_[borders[:-1], borders[1:]], (len(conditions), 1))
+        same = np.full(len(pairs), 1.0 if buttons is None else np.nan)
+        plan = self._plan(np.repeat(conditions, len(borders) - 1), pairs, same)
+        found = plan.probabilities(Program(self.graph, self._inputs).run(values[None]), 1)
+        return found.reshape(len(conditions), -1)[codes[rows]] + FLOOR
+
+    def infer(self, values: np.ndarray, noise: np.ndarray | None = None) -> Inference:
+        inputs = np.array(self.graph.evaluate(values, *self._inputs[:8]))
+        inputs[:2] += 0.0 if noise is None else inputs[2:4] * noise
+        return Inference(*infer(self.model.strategy, *inputs))
+
+    def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """For measurements with no noise."""
+        found, asked = self.infer(values), self.asked
+        return {
+            "common_cause": np.where(asked.paired, expit(found.odds), np.nan),
+            "fused_estimate": np.where(asked.paired, found.fused, np.nan),
+            "auditory_estimate": np.where(asked.heard, found.auditory, np.nan),
+            "visual_estimate": np.where(asked.seen, found.visual, np.nan),
+        } | super().beliefs(values)
+
+
+class CausalInference(Localiser):
+    name = "causal-inference"
+    description = "Static causal inference, with hidden noise in both cues and any kind of report."
+    optional_columns = ("visual_level", *Localiser.optional_columns)
+    observer = StaticObserver
+
+    def own_parameters(self, sizes: Sizes) -> list[Parameter]:
+        return [sizes.scale("sigma_visual", "SD of the visual noise", 1 / 3, by=("visual_level",))]
+
+
+def no_shift() -> Lanes:
+    return broadcast(0.0)
+
+
+def recalibrate(
+    shift: Lanes,
+    auditory: float,
+    visual: float,
+    rate: Lanes,
+    decay: Lanes,
+    resting_bias: Lanes,
+    auditory_gain: Lanes,
+    visual_gain: Lanes,
+    visual_bias: Lanes,
+) -> tuple[Lanes, Lanes]:
+    """shift ← (1 − decay)·(shift + rate·discrepancy), between the two mean measurements."""
+    bias = resting_bias + shift
+    if not math.isnan(auditory + visual):
+        shift += rate * (visual_gain * visual + visual_bias - (auditory_gain * auditory + bias))
+    return (1.0 - decay) * shift, bias
+
+
+class RecalibrationLearner(CausalInference):
+    name = "recalibration-learner"
+    description = "Causal inference whose hearing shifts towards recent lights (the after-effect)."
+    learners = (Learner(no_shift, recalibrate, ("auditory_bias",), steps_through_gaps=True),)
+
+    def own_parameters(self, sizes: Sizes) -> list[Parameter]:
+        return [
+            *super().own_parameters(sizes),
+            probability("rate", "share of the discrepancy by which hearing shifts on a trial"),
+            probability("decay", "share of the shift that is lost on each trial"),
+            sizes.shift("resting_bias", "auditory bias to which the shift is added"),
+        ]
+
+    def learner_columns(self, learner: Learner) -> list[str]:
+        """Its own learner also reads parameters that are off."""
+        return list(CUES) if learner.step is recalibrate else super().learner_columns(learner)
+
+    def usual_values(self, trials: Any) -> dict[str, float]:
+        return {"rate": 0.1, "decay": 0.2}
