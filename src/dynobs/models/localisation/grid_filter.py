@@ -19,7 +19,7 @@ from dynobs.models.localisation.rule import (
     Assessment,
     KnownReliability,
     Scene,
-    assess,
+    assessment,
     crossing,
     rough_crossing,
     rule_at,
@@ -219,8 +219,8 @@ def _rule_at(kind: Any, belief: Any, scene: Scene) -> Any:
     return rule, item(belief, _TRUST)
 
 
-@implements(assess, _Branch)
-def _assess(rule: Any, square: Lanes) -> Any:
+@implements(assessment, _Branch)
+def _assessment(rule: Any, square: Lanes) -> Any:
     return _weigh(rule, square, None)[0]
 
 
@@ -233,7 +233,7 @@ class _Crossing(NamedTuple):
 @implements(newton_step, _Crossing)
 def _crossing_step(problem: Any, gap: Lanes, count: int) -> Step:
     """Newton's step for u (1 − kπ) = target."""
-    at = assess(problem.rule, gap * gap)
+    at = assessment(problem.rule, gap * gap)
     common, twice = logistic(at.odds + problem.boost), 2.0 * gap * gap
     kept = 1.0 - at.pull * common
     excess = gap * kept - problem.target

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynobs.models.localisation.rule import CERTAIN, Scene, assess, crossing, even_gap, rule_at
+from dynobs.models.localisation.rule import CERTAIN, Scene, assessment, crossing, even_gap, rule_at
 from dynobs.models.localisation.visual_estimate import visual_crossing
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import implements, inline
@@ -142,7 +142,7 @@ def inference(
     scene = Scene(seen, n_dots, share, scatter, precision, prior_precision, prior_odds)
     rule, trust = rule_at(kind, belief, scene)
     gap = shrink * (sound - prior_mean) + gap_sd * noise - seen
-    at = assess(rule, gap * gap)
+    at = assessment(rule, gap * gap)
     return light + (1.0 - at.pull) * gap, light + gap, prior_mean + trust * seen, at.odds
 
 
@@ -201,13 +201,13 @@ def _branch_passes(estimate: Any, rule: Any, trial: Trial, piece: int, border: L
 @implements(_estimate, AveragedSound)
 @implements(_estimate, AveragedLight)
 def _averaged(estimate: Any, rule: Any, trial: Trial, piece: int, gap: Lanes) -> Any:
-    at, apart = assess(rule, gap * gap), trial.alone if estimate.of_light else gap
+    at, apart = assessment(rule, gap * gap), trial.alone if estimate.of_light else gap
     return apart + logistic(at.odds) * ((1.0 - at.pull) * gap - apart), broadcast(1.0)
 
 
 @implements(_estimate, Switched)
 def _branch(estimate: Any, rule: Any, trial: Trial, piece: int, gap: Lanes) -> Any:
-    at, apart = assess(rule, gap * gap), trial.alone if estimate.of_light else gap
+    at, apart = assessment(rule, gap * gap), trial.alone if estimate.of_light else gap
     chance = logistic(-at.odds if piece else at.odds) if estimate.matching else broadcast(1.0)
     return apart if piece else (1.0 - at.pull) * gap, chance
 

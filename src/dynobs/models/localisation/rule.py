@@ -6,7 +6,7 @@ internal sound, and u = m − V the *gap*. Then
     fused estimate = V + (1 − k) u,    segregated estimate = V + u,
 
 with the light's pull k in (0, 1), and both k and the log-odds of a common cause depend on u²
-alone. `assess` and `crossing` are all that a response rule needs of an observer; here they are
+alone. `assessment` and `crossing` are all that a response rule needs of an observer; here they are
 for one who knows the light's reliability (Beierholm et al. 2020, eqs. 3 to 7).
 """
 
@@ -70,7 +70,7 @@ def rule_at(kind: Any, belief: Any, scene: Scene) -> Any:
     """The rule for a kind of belief, and the segregated visual estimate as a share of V."""
 
 
-def assess(rule: Any, square: Lanes) -> Any:
+def assessment(rule: Any, square: Lanes) -> Any:
     """The `Assessment` at a squared gap."""
 
 
@@ -111,10 +111,17 @@ def _rule_at(kind: Any, belief: Any, scene: Scene) -> Any:
     return rule, reliability / (reliability + prior)
 
 
-@implements(assess, KnownReliability)
-def _assess(rule: Any, square: Lanes) -> Any:
+@implements(assessment, KnownReliability)
+def _assessment(rule: Any, square: Lanes) -> Any:
     slope = -0.5 * rule.curvature
     return Assessment(rule.pull, rule.peak + slope * square, broadcast(0.0), slope)
+
+
+@inline
+def assess(rule: KnownReliability, gap: Lanes) -> Any:
+    """The pull and the log-odds at a gap."""
+    at = assessment(rule, gap * gap)
+    return at.pull, at.odds
 
 
 @implements(crossing, KnownReliability)
@@ -176,7 +183,7 @@ class _EvenOdds(NamedTuple):
 
 @implements(newton_step, _EvenOdds)
 def _even_step(problem: Any, square: Lanes, count: int) -> Step:
-    at = assess(problem.rule, square)
+    at = assessment(problem.rule, square)
     step = where(problem.exists, at.odds / minimum(at.odds_slope, -1e-100), 0.0)
     return Step(-at.odds, step, (abs(at.odds) > 1e-5) & (abs(step) > 1e-12 * square), None)
 
@@ -185,7 +192,7 @@ def _even_step(problem: Any, square: Lanes, count: int) -> Step:
 def even_gap(rule: Any) -> Lanes:
     """The gap at which the odds are even. The search is in u², in which they are nearly linear."""
     zero = broadcast(0.0)
-    peak = assess(rule, zero).odds
+    peak = assessment(rule, zero).odds
     exists = (peak > 0.0) & (peak < 0.1 * CERTAIN)
     square, step = find_root(_EvenOdds(rule, exists), zero, zero, broadcast(1e200))
     return where(exists, sqrt(square - step.size), where(peak > 0.0, CERTAIN, 0.0))

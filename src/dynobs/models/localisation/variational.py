@@ -25,7 +25,7 @@ from typing import Any, NamedTuple
 from dynobs.models.localisation.rule import (
     Assessment,
     KnownReliability,
-    assess,
+    assessment,
     crossing,
     rough_crossing,
 )
@@ -193,8 +193,8 @@ class VariationalRule(NamedTuple):
     odds: Lanes
 
 
-@implements(assess, VariationalRule)
-def _assess(rule: Any, square: Lanes) -> Any:
+@implements(assessment, VariationalRule)
+def _assessment(rule: Any, square: Lanes) -> Any:
     fused = solve(rule.branch, square, start_from(rule.branch, rule.anchor, square), False)
     odds = rule.offset + fused.energy + log(fused.width)
     return Assessment(fused.pull, odds, fused.pull_slope, fused.energy_slope)

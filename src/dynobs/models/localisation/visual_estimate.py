@@ -7,7 +7,7 @@ mirror image of the upper, on which log(π f) is concave for a known reliability
 
 from typing import Any, NamedTuple
 
-from dynobs.models.localisation.rule import CERTAIN, assess
+from dynobs.models.localisation.rule import CERTAIN, assessment
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import Lanes, broadcast, maximum, minimum, sqrt, value_of, where
 from dynobs.numerics.roots import Step, find_root, newton_step
@@ -30,7 +30,7 @@ class _Swing(NamedTuple):
 @implements(newton_step, _Swing)
 def _swing_step(problem: Any, gap: Lanes, count: int) -> Step:
     """It also finds log(π f/height). At the peak, f′ = f·rate·u·(1 − π)."""
-    at, direction = assess(problem.rule, gap * gap), problem.direction
+    at, direction = assessment(problem.rule, gap * gap), problem.direction
     swing, rate = (1.0 - at.pull) * gap - problem.alone, maximum(-2.0 * at.odds_slope, _TINY)
     rise, above = maximum(1.0 - at.pull - 2.0 * gap * gap * at.pull_slope, _TINY), swing > _TINY
     positive, log_common = maximum(swing, _TINY), -log_add(broadcast(0.0), -at.odds)
@@ -55,7 +55,7 @@ def visual_crossing(
     """The gap below the lower peak (piece 0), between the peaks (1), or above the upper (2)."""
     side = where(border < alone, -1.0, 1.0) if piece == 1 else broadcast(piece - 1.0)
     height, edge = maximum(side * (border - alone), _TINY), value_of(abs(mean) + _EDGE * sd)
-    at = assess(rule, broadcast(0.0))
+    at = assessment(rule, broadcast(0.0))
     width = value_of(1.0 / sqrt(maximum(-2.0 * at.odds_slope, _TINY)))
     start = value_of(width * sqrt(1.0 + 2.0 * maximum(at.odds, 0.0)))
     found, low, high, wanted, direction = start, broadcast(0.0), 2.0 * edge, edge > 0.0, 0.0
