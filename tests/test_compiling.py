@@ -8,12 +8,13 @@ import pytest
 from dynobs.numerics.compiling import kernel
 
 SCRIPT = """
-import sys, numpy as np
-from dynobs.models.localisation import learners
-columns, starts, cells = {"visual_sd": np.array([1.0, 2.0])}, [True, False], [0, 0]
+import sys, dynobs, pandas as pd
+trials = pd.DataFrame({"auditory": 0, "visual": 0, "visual_sd": [1, 2], "n_dots": 5})
 for name in sys.argv[1:]:
-    beliefs = getattr(learners, name).learner.bind(columns, starts, cells)
-    print(beliefs({"gamma": np.array([[0.5]])})[1, 0, 0])
+    model = dynobs.model(f"{name}-learner", buttons=[-1, 1])
+    observer = model.likelihood(trials).observer
+    values = observer.space.quantiles([0.5])[0]
+    print(observer.graph.evaluate(values, observer["dot_precision"])[0][1])
 """
 
 
@@ -24,7 +25,7 @@ def test_learners_compiled_in_different_processes_stay_apart(tmp_path):
         return subprocess.check_output(call, env=environment, text=True).split()
 
     # Each process loads what the last one compiled, and then compiles one more.
-    names = ["ExponentialLearner", "VarianceLearner", "InstantaneousLearner"]
+    names = ["exponential", "variance", "instantaneous"]
     for count in (1, 2, 3, 3):
         assert run(*names[:count]) == ["0.625", "0.4", "0.25"][:count]
 

@@ -112,8 +112,10 @@ class StaticObserver(PlaceObserver):
     def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """For measurements with no noise."""
         found, asked = self.infer(values), self.asked
+        forced = {"fusion": 1.0, "segregation": 0.0}.get(self.model.strategy, expit(found.odds))
+        common = np.where(asked.unity, expit(found.odds), forced)
         return {
-            "common_cause": np.where(asked.paired, expit(found.odds), np.nan),
+            "common_cause": np.where(asked.paired, common, np.nan),
             "fused_estimate": np.where(asked.paired, found.fused, np.nan),
             "auditory_estimate": np.where(asked.heard, found.auditory, np.nan),
             "visual_estimate": np.where(asked.seen, found.visual, np.nan),
