@@ -17,6 +17,7 @@ import pandas as pd
 from dynobs.errors import InputError
 from dynobs.files import has_checksum, verified, with_checksum
 from dynobs.inference import netcdf
+from dynobs.parameters.constraints import bare
 from dynobs.trials import lost_trials, subject_rows, text
 
 FORMAT = 2
@@ -37,6 +38,9 @@ def format_1_options(spec: dict[str, Any], trials: pd.DataFrame) -> dict[str, An
         options["gaps"] = False
     if name in ("static-glm", "dynamic-glm"):
         options |= {"centre": 0.0, "fixed": options.get("fixed", {}) | {"lapse": 0.0}}
+    if options.get("strategy") in ("fusion", "segregation"):  # they forced the unity reports too
+        others = {k: v for k, v in options.get("fixed", {}).items() if bare(k) != "p_common"}
+        options["fixed"] = others | {"p_common": float(options["strategy"] == "fusion")}
     if name == "exponential-prior" and "contrast" in trials:
         options["shared"] = [*options.get("shared", ()), "sigma"]
     unread = ["presentation", "auditory_level"] if "auditory" in trials else []

@@ -249,7 +249,12 @@ class Model:
 
     def learner_columns(self, learner: Learner) -> list[str]:
         """A learner's arguments that are no parameter and no result of an earlier learner."""
-        given = {name for name, record in self.records.items() if not record.off}
+        # A user's column keeps its meaning if a parameter that is off has the same name.
+        is_users, own = (
+            isinstance(learner, UsersLearner),
+            {each.name for each in learner.parameters},
+        )
+        given = {name for name, each in self.records.items() if not (each.off and is_users)} | own
         before = self.learners[: (*self.learners, learner).index(learner)]
         given = given.difference(learner.drives).union(*(each.reports for each in before))
         return [name for name in learner.arguments if name not in given]

@@ -52,7 +52,7 @@ class UsersLearner(Learner):
         learner = cls(*functions, drives, reports, own, driven=driven)
         learner._check_names(model)
         if steps_through_gaps is None:
-            read = set(model.learner_columns(learner)).difference(each.name for each in own)
+            read = set(model.learner_columns(learner))
             steps_through_gaps = bool(read) and read <= _PAST
         return replace(learner, steps_through_gaps=bool(steps_through_gaps))
 
