@@ -72,7 +72,7 @@ def test_counts_and_sorted_rows_have_no_history():
     counts = trials.value_counts().sort_index().reset_index()
     rows = dynobs.fit("sdt", trials.sort_values(["stimulus", "response"]), "ml").checks()
     counted = dynobs.fit("sdt", counts, "ml", weights=counts["count"]).checks()
-    assert list(rows["against"]) == ["the prediction (calibration)", "the stimulus"]
+    assert list(rows["against"]) == ["the prediction", "the stimulus"]
     np.testing.assert_allclose(counted["chi_square"], rows["chi_square"], rtol=1e-3)
 
 
@@ -92,7 +92,7 @@ def test_pointing_that_is_too_scattered_fails_the_check_of_spread():
     for motor, wrong in ((2, False), (3.5, True)):
         pointed = model.simulate(trials, values | {"sigma_motor": motor}, seed=1)
         found = check_residuals(pointed, predicted).set_index("against")["misfit"]
-        assert found["the prediction (spread)"] == wrong
+        assert found["the prediction (in spread)"] == wrong
 
 
 def test_notes_name_estimates_that_rest_on_the_prior_or_trade_off():

@@ -17,6 +17,7 @@ _COMMANDS = {
     "simulate": ("simulate", "Write a simulated observer's trials to a CSV file."),
     "check": ("check", "Show what is understood of your files, before a long run."),
     "fit": ("fit", "Fit models to each subject, and compare them."),
+    "explore": ("explore", "Move a model's parameters with sliders, over a subject's data."),
     "export": ("export", "Write each trial's beliefs and predictions to a CSV file."),
     "analyze": ("papers", "Run the papers' analyses that suit your trials."),
     "reproduce": ("papers", "Run a paper's whole pipeline, and judge its claims."),

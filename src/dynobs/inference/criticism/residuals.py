@@ -33,7 +33,7 @@ _AGAINST = {
     "the trials since a switch": ("trials since a switch", "direction of the switch"),
     "time": ("trials so far", "stimulus"),
 }
-CALIBRATION, SPREAD = "the prediction (calibration)", "the prediction (spread)"
+CALIBRATION, SPREAD = "the prediction", "the prediction (in spread)"
 
 
 class Residuals(NamedTuple):
@@ -93,6 +93,12 @@ def check_residuals(trials: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFra
     share = explained / (explained + max(missed, 0)) if explained > 0 else 0.0
     misfit = p_value < FALSE_ALARMS / len(table)
     return table.assign(p_value=p_value, misfit=misfit, explained=share)
+
+
+def worst_first(checks: pd.DataFrame) -> pd.DataFrame:
+    """The failed checks, in order. The smallest p-values round to 0, so χ² breaks their ties."""
+    failed = checks[checks["misfit"].astype(bool)]
+    return failed.sort_values(["p_value", "chi_square"], ascending=[True, False])
 
 
 def _binnings(

@@ -13,7 +13,7 @@ from dynobs.errors import InputError
 from dynobs.inference.criticism.advice import ADVICE_COLUMNS, best_additions
 from dynobs.inference.criticism.columns import kinds_of_report
 from dynobs.inference.criticism.identifiability import from_the_prior, trade_offs
-from dynobs.inference.criticism.residuals import CHECK_COLUMNS, check_residuals
+from dynobs.inference.criticism.residuals import CHECK_COLUMNS, check_residuals, worst_first
 from dynobs.models import Likelihood
 from dynobs.trials import Accepted
 
@@ -88,7 +88,7 @@ def _extended(fit: Fit, subject: Hashable, in_sequence: bool) -> dict[str, Likel
 
 
 def _misfit_note(checks: pd.DataFrame) -> list[str]:
-    failed = checks[checks["misfit"]].sort_values("p_value")
+    failed = worst_first(checks)
     if failed.empty:
         return []
     return [

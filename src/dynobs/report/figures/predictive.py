@@ -92,8 +92,10 @@ def predictive_table(
     )
 
 
-def draw_view(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw a `predictive_table`. Each line has a label, but no legend is added."""
+def draw_view(
+    table: pd.DataFrame, ax: Axes | None = None, data: bool = True, model: bool = True
+) -> Axes:
+    """Draw a `predictive_table`, or only one of its parts. No legend is added."""
     ax = style.axes(ax)
     if table.empty:
         return ax
@@ -103,24 +105,31 @@ def draw_view(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         places, names = pd.factorize(table["x"])
         table = table.assign(x=places)
         style.name_ticks(ax, names)
-    if first["y_label"].startswith(("change", "bias")) or first["y_label"].endswith("bias"):
-        ax.axhline(0, color=style.GREY, linewidth=0.6)
-    if first["x_label"] == "trials since a switch":
-        ax.axvline(0.5, color=style.GREY, linewidth=0.6)
-    for number, (name, rows) in enumerate(table.groupby("line", sort=False)):
-        colour = style.colour(number)
-        x, *model = rows[["x", "model", "lower", "upper"]].to_numpy(float).T
-        if named:
-            ax.vlines(x, *model[1:], color=colour, alpha=0.3, linewidth=4)
-            ax.plot(x, model[0], "_", color=colour)
-        else:
+    numbers = table[["x", "data", "model", "lower", "upper"]].to_numpy(float)
+    lines, line_names = pd.factorize(table["line"])
+    for number, name in enumerate(line_names):
+        (x, observed, *band), colour = numbers[lines == number].T, style.colour(number)
+        if model and named:
+            ax.vlines(x, *band[1:], color=colour, alpha=0.3, linewidth=4)
+            ax.plot(x, band[0], "_", color=colour)
+        elif model:
             curved = first["y_label"] == "P(1)" and first["x_label"] == "stimulus"
-            grid, mean, lower, upper = _smooth(x, model) if curved else [x, *model]
+            grid, mean, lower, upper = _smooth(x, band) if curved else [x, *band]
             style.band(ax, grid, mean, lower, upper, colour, linewidth=1.2)
-        key = style.label(name) or None
-        ax.plot(x, rows["data"], "o", color=colour, label=key, ms=5, mec="white", mew=0.5, zorder=3)
-    ax.set(xlabel=style.label(first["x_label"]), ylabel=first["y_label"], gid=first["by"])
+        if data:
+            key = style.label(name) or None
+            ax.plot(x, observed, "o", color=colour, label=key, ms=5, mec="w", mew=0.5, zorder=3)
+    if data:
+        _annotate(ax, first)
     return ax
+
+
+def _annotate(ax: Axes, labels: pd.Series) -> None:
+    if "bias" in labels["y_label"] or "change" in labels["y_label"]:
+        ax.axhline(0, color=style.GREY, linewidth=0.6)
+    if labels["x_label"] == "trials since a switch":
+        ax.axvline(0.5, color=style.GREY, linewidth=0.6)
+    ax.set(xlabel=style.label(labels["x_label"]), ylabel=labels["y_label"], gid=labels["by"])
 
 
 def legend_look(ax: Axes) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dynobs.comparison import compare, compare_pairs
 from dynobs.inference import Fit
+from dynobs.inference.criticism.residuals import worst_first
 from dynobs.inference.criticism.subject import POOLED
 from dynobs.report.figures.exceedance import plot_exceedance_matrix
 from dynobs.report.page import Page
@@ -91,7 +92,7 @@ def _tables(fits: Sequence[Fit], criterion: str | None, level: float) -> dict[st
 def _goodness(fit: Fit) -> dict[str, object]:
     """A model's checks and its best advice, over its subjects."""
     checks, advice = fit.checks(), fit.advice()
-    failed = checks[checks["misfit"].astype(bool)].sort_values("p_value")
+    failed = worst_first(checks)
     overall = failed[(failed["subject"] == POOLED) | (len(fit.subjects) == 1)]["against"]
     checks, failed = (table[table["subject"] != POOLED] for table in (checks, failed))
     gains = advice.groupby("add", sort=False)["gain"].agg(["sum", "size"])
