@@ -1,31 +1,22 @@
-"""Draw the README's figure: `python examples/learners_figure.py docs/images/learners.png`."""
+"""Draw the README's figure from the demo's fits.
+
+dynobs demo && python examples/learners_figure.py dynobs-demo docs/images/learners.png
+"""
 
 import sys
-
-import pandas as pd
+from pathlib import Path
 
 import dynobs
-from dynobs.analysis import mirrored_weights
 from dynobs.report import figures, style
-from dynobs.studies.beierholm import predicted_trials
 
-SHARED = {"sigma_auditory": 6, "p_common": 0.7, "sigma_prior": 9, "lapse": 0}
-LEARNERS = {
-    "instantaneous-learner": SHARED,
-    "exponential-learner": SHARED | {"gamma": 0.5},
-    "bayesian-learner": SHARED | {"kappa": 15},
+folder, image = map(Path, sys.argv[1:])
+titles = {
+    "bayesian-learner": "A model with memory fits",
+    "instantaneous-learner": "A model without memory misses the lag",
 }
-
-trials = dynobs.design("sinusoid", subjects=25, seed=1)
-beliefs, weights = {}, []
-for name, params in LEARNERS.items():
-    model = dynobs.model(name)
-    beliefs[name] = model.beliefs(trials, params)
-    weights.append(mirrored_weights(predicted_trials(model, trials, params)).assign(model=name))
-
-figure, (left, right) = style.subplots(1, 2, width=10, height=3.4, width_ratios=[3, 2])
-figures.plot_noise(trials, beliefs, seconds=90, ax=left)
-left.set_title("Three simulated observers estimate the visual noise", loc="left", fontsize=11)
-figures.plot_halves(pd.concat([weights[0], weights[2]]), ax=right)
-right.set_title("Memory splits rising from falling noise", loc="left", fontsize=11)
-figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "learners.png", dpi=100)
+figure, axes = style.subplots(1, 2, width=9, height=3.4, sharey=True)
+for ax, (name, title) in zip(axes, titles.items(), strict=True):
+    figures.plot_predictive(dynobs.load(folder / "fits" / f"{name}.nc"), "weight", ax=ax)
+    ax.set_title(title, loc="left", fontsize=11)
+    ax.set_xlabel("visual noise (SD of the dots, in degrees)")
+figure.savefig(image, dpi=100)
