@@ -67,6 +67,14 @@ def test_pooled_residuals_show_what_no_single_subject_does():
     assert failed["subject"].nunique() < 6
 
 
+def test_the_pull_of_a_prior_is_no_misfit():
+    """Each posterior median of the lapse is above 0, which many subjects together would show."""
+    trials = dynobs.design("context-test", 60, 100, seed=1)[["subject", "trial", "stimulus"]]
+    trials = dynobs.model("sdt").simulate(trials, {"sigma": 3}, seed=1)
+    checks = dynobs.fit("sdt", trials, seed=1, jobs=1).checks()
+    assert not checks.query("subject == '(all subjects)'")["misfit"].any()
+
+
 def test_counts_and_sorted_rows_have_no_history():
     trials = observer(np.random.default_rng(5))[0][["stimulus", "response"]]
     counts = trials.value_counts().sort_index().reset_index()

@@ -160,6 +160,7 @@ def _result(
     space, n_free = likelihood.space, len(likelihood.space.names)
     described = {
         "parameter": space.names,
+        "maximum": maximum.values.tolist(),
         "prior": [str(record.prior) for record in space.free],
         "lower_limit": space.lower.tolist(),
         "upper_limit": space.upper.tolist(),

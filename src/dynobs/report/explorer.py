@@ -131,7 +131,11 @@ def _choice(name: str, options: list[str]) -> Any:
 
 def _slider(name: str, steps: np.ndarray, value: float) -> Any:
     steps = np.union1d(steps, [value])
-    place = {"min": 0, "max": len(steps) - 1, "value": int(np.searchsorted(steps, value))}
+    place: dict[str, Any] = {
+        "min": 0,
+        "max": len(steps) - 1,
+        "value": int(np.searchsorted(steps, value)),
+    }
     listed = json.dumps(steps.tolist())
     slider = ui.tags.input(place, type="range", class_="form-range", data_steps=listed)
     return ui.tags.label(f"{name} = ", ui.tags.output(f"{value:.3g}"), slider, class_="d-block")

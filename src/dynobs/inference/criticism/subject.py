@@ -14,6 +14,7 @@ from dynobs.inference.criticism.advice import ADVICE_COLUMNS, best_additions
 from dynobs.inference.criticism.columns import kinds_of_report
 from dynobs.inference.criticism.identifiability import from_the_prior, trade_offs
 from dynobs.inference.criticism.residuals import CHECK_COLUMNS, check_residuals, worst_first
+from dynobs.inference.ml import maximise
 from dynobs.models import Likelihood
 from dynobs.trials import Accepted
 
@@ -49,9 +50,10 @@ def criticise(fit: Fit) -> dict[Hashable, Criticism]:
     for subject in fit.subjects:
         try:
             trials, masked = fitted_rows(fit, subject)
-            predicted = fit.model.predict(Accepted(trials), fit.params(subject))
+            params = _maximum(fit, subject)
+            predicted = fit.model.predict(Accepted(trials), params)
             trials = trials.assign(response=trials["response"].mask(masked))
-            found[subject] = _criticise(fit, subject, trials, predicted)
+            found[subject] = _criticise(fit, subject, params, trials, predicted)
         except InputError as error:  # as for a saved fit of a user's model, without its code
             notes = [(f"The fit was not checked. {error}", False)]
             found[subject] = Criticism(pd.DataFrame(columns=CHECK_COLUMNS), _NO_ADVICE, notes)
@@ -64,10 +66,23 @@ def criticise(fit: Fit) -> dict[Hashable, Criticism]:
     return found
 
 
+def _maximum(fit: Fit, subject: Hashable) -> dict[str, float]:
+    """The checks use the likelihood's maximum: the pull of a prior would pass for a misfit."""
+    own = fit.results[subject].parameters
+    if "maximum" not in own:  # in a fit of format 1
+        found = maximise(fit.likelihood(subject), np.array([own["estimate"]]))
+        own = own | {"maximum": found.values.tolist()}
+    return dict(zip(own["parameter"], own["maximum"], strict=True))
+
+
 def _criticise(
-    fit: Fit, subject: Hashable, trials: pd.DataFrame, predicted: pd.DataFrame
+    fit: Fit,
+    subject: Hashable,
+    params: dict[str, float],
+    trials: pd.DataFrame,
+    predicted: pd.DataFrame,
 ) -> Criticism:
-    params, likelihood = fit.params(subject), fit.likelihood(subject)
+    likelihood = fit.likelihood(subject)
     checks = check_residuals(trials, predicted)
     in_sequence = all(each.in_sequence for each in kinds_of_report(trials))
     peak = fit.results[subject].scores["log_likelihood"]
