@@ -1,34 +1,105 @@
 """Bootstrap replicates of a maximum. Resampling weights the rows, so histories stay intact."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dynobs.inference.ml import Search, maximise
-from dynobs.models import Likelihood
+from dynobs.errors import InputError
+from dynobs.inference.ml import VAGUE, Search, standard_errors
+from dynobs.inference.newton import Peaks
+from dynobs.inference.plan import Task
 
 MOST_COUNTS = 1 << 22  # held at once, over units and replicates
+_OUTLYING = 4.0  # standard errors
 
 
-def resample_trials(
-    likelihood: Likelihood, values: np.ndarray, n: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Maxima (n, free) after drawing the scored trials with replacement."""
-    rows, n_units = likelihood.scored, len(likelihood.counts)
-    pairs = np.column_stack([likelihood.units[rows], likelihood.weights[rows]])
-    kinds, sizes = np.unique(pairs, axis=0, return_counts=True)
-    search, at_once, found = Search(likelihood), max(1, MOST_COUNTS // len(kinds)), []
+class Replicates(NamedTuple):
+    values: np.ndarray  # (n, free)
+    unlimited: np.ndarray  # marks the values that their data do not limit, as under separation
+
+
+def bootstrap(task: Task, search: Search, values: np.ndarray, errors: np.ndarray) -> Replicates:
+    """Replicates of the maximum at `values`, whose points have the standard `errors`."""
+    n, rng, asked = task.settings.bootstrap, task.stream("bootstrap"), task.settings.resample
+    if not values.size:
+        return Replicates(np.empty((n, 0)), np.empty((n, 0), bool))
+    counted = task.weights.max() > 1  # a row stands for several trials
+    if asked == "model" or (asked is None and task.model.resample == "model" and not counted):
+        parts = [_resample_model(_single_trials(task) if counted else search, values, n, rng)]
+    else:
+        parts = _resample_trials(search, values, n, rng)
+    found = [_judged(search, part, values, errors) for part in parts]
+    return Replicates(*map(np.vstack, zip(*found, strict=True)))
+
+
+class _Refitted(NamedTuple):
+    values: np.ndarray
+    errors: np.ndarray | None  # a model's own short cut gives none
+
+    @classmethod
+    def at(cls, search: Search, peaks: Peaks) -> "_Refitted":
+        return cls(search.values(peaks.points), standard_errors(peaks.curvatures))
+
+
+def _resample_trials(
+    search: Search, values: np.ndarray, n: int, rng: np.random.Generator
+) -> list[_Refitted]:
+    """Draw the scored trials with replacement. A row of weight 3 is three trials."""
+    likelihood, found = search.likelihood, []
+    weights, n_units = likelihood.weights[likelihood.scored], len(likelihood.counts)
+    pairs = np.column_stack([likelihood.units[likelihood.scored], weights / np.ceil(weights)])
+    kinds, kind = np.unique(pairs, axis=0, return_inverse=True)
+    sizes = np.bincount(kind.ravel(), np.ceil(weights))
+    at_once = max(1, MOST_COUNTS // max(len(kinds), len(values) ** 2))
     for done in range(0, n, at_once):
-        drawn = rng.multinomial(len(rows), sizes / len(rows), min(at_once, n - done)) * kinds[:, 1]
-        counts = [np.bincount(kinds[:, 0].astype(np.intp), each, n_units) for each in drawn]
-        found.append(search.reweighted(values, np.column_stack(counts)))
-    return np.vstack(found)
+        drawn = rng.multinomial(int(sizes.sum()), sizes / sizes.sum(), min(at_once, n - done))
+        units = kinds[:, 0].astype(np.intp)
+        counts = np.column_stack([np.bincount(units, own * kinds[:, 1], n_units) for own in drawn])
+        quick = likelihood.maximise(counts)
+        if quick is None:
+            found.append(_Refitted.at(search, search.reweighted(values, counts)))
+        else:
+            found.append(_Refitted(quick, None))
+    return found
 
 
-def resample_model(
-    likelihood: Likelihood, values: np.ndarray, n: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Maxima (n, free) of data simulated at the estimates, with the same trials missed."""
-    found = likelihood.refit_simulated(values, n, rng)
-    if found is not None:
-        return found
-    simulated = (likelihood.simulated(values, rng) for _ in range(n))
-    return np.array([maximise(each, values[None]).values for each in simulated])
+def _resample_model(
+    search: Search, values: np.ndarray, n: int, rng: np.random.Generator
+) -> _Refitted:
+    """Simulate responses at the estimates, with the same trials missed."""
+    likelihood, start = search.likelihood, search.points(values[None])
+    quick = likelihood.refit_simulated(values, n, rng)
+    if quick is not None:
+        return _Refitted(quick, None)
+    searches = (Search(likelihood.simulated(values, rng), search.angles) for _ in range(n))
+    found = [_Refitted.at(search, each.peaks(start)) for each in searches]
+    return _Refitted(*map(np.vstack, zip(*found, strict=True)))
+
+
+def _single_trials(task: Task) -> Search:
+    """A row for each trial that the weights count, so that each gets a response of its own."""
+    if task.model.uses_history:
+        raise InputError(
+            "Weights above 1 count trials, but this model needs each trial's own history to "
+            "simulate it. Resample the trials instead (--resample trials)."
+        )
+    copies = np.ceil(task.weights).astype(np.intp)
+    rows = np.repeat(np.arange(len(copies)), copies)
+    return Search(task.model.likelihood(task.trials.iloc[rows], task.weights[rows] / copies[rows]))
+
+
+def _judged(
+    search: Search, refitted: _Refitted, values: np.ndarray, errors: np.ndarray
+) -> Replicates:
+    """A value is no estimate if its likelihood is flat there, or if the search's limit holds it."""
+    points, found = search.points(refitted.values), refitted.errors
+    if found is None:
+        # Short cuts serve regressions, whose curvature does not depend on the responses.
+        found, weights = np.zeros(points.shape), ~search.angles.logarithmic
+        outlying = np.abs(points - search.points(values)) > _OUTLYING * errors
+        for number in np.flatnonzero(outlying[:, weights].any(axis=1)):
+            among_weights = search.curvature(points[number])[np.ix_(weights, weights)]
+            found[number, weights] = standard_errors(among_weights)
+    bounded = np.array([np.isfinite(each.support[1]) for each in search.likelihood.space.free])
+    at_limit = np.abs(points) > search.angles.limit - 1e-3
+    return Replicates(refitted.values, np.where(at_limit, ~bounded, found > VAGUE))

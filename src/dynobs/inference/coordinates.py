@@ -4,15 +4,18 @@ A maximum may lie on a limit, so searches use `Angles`, in which a limit is an o
 posterior has no mass on a limit, so samplers use `RealLine`, which has no limits at all.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
+from dynobs.numerics.compiling import kernel
 from dynobs.parameters import Parameter, Space
 
 _ONE_SD = [0.16, 0.5, 0.84]
+_KNOTS = 801
 _LAST_PROBIT = 6.0  # stands for a limit, which is infinitely far away
 
 
@@ -62,7 +65,14 @@ class Angles:
         return np.arcsin(sine) * self.stretch
 
     def values(self, points: np.ndarray) -> np.ndarray:
-        return self.from_linear(self._first + self.half * (1 + np.sin(points / self.stretch)))
+        sine = np.sin(points / self.stretch)
+        values = self.from_linear(self._first + self.half * (1 + sine))
+        return np.where(sine == 1, self.upper, values)
+
+    def folded(self, points: np.ndarray) -> np.ndarray:
+        """Points that have passed a limit, reflected back inside. Their values are the same."""
+        reflected = np.arcsin(np.sin(points / self.stretch)) * self.stretch
+        return np.where(np.abs(points) > self.limit, reflected, points)
 
     def slope(self, points: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The derivative of the values by their points."""
@@ -99,6 +109,52 @@ class RealLine:
         """The prior is a density over the points, and integrates to 1 within the limits."""
         values, log_jacobian = self.space.from_real(self.centre + self.unit * points)
         return values, self.space.log_prior(values) + log_jacobian + self._log_scale
+
+    def derivatives(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+        """At one point: the values and their slopes, and the log prior and its slopes.
+
+        A sampler asks this thousands of times, so it is read from splines. That takes a few
+        microseconds, whatever the priors' families.
+        """
+        return _read_splines(point, *self._splines)
+
+    @cached_property
+    def _splines(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Knots are even in asinh(point), so that they are densest near the prior's centre."""
+        from scipy.interpolate import CubicSpline
+
+        limits = np.array([self.space.lower, self.space.upper])
+        ends = np.arcsinh(self.points(limits))
+        reals = self.centre + self.unit * np.sinh(np.linspace(ends[0], ends[1], _KNOTS))
+        table = np.empty((_KNOTS, 2, len(self.unit)))
+        for index, record in enumerate(self.space.free):
+            values, log_slope = record.from_real(reals[:, index])
+            table[:, :, index] = np.c_[values, record.prior.log_density(values) + log_slope]
+        table[:, 1] = np.maximum(table[:, 1], -1e6) + self._log_scale / len(self.unit)
+        cubics = CubicSpline(np.arange(_KNOTS), table).c
+        return np.ascontiguousarray(cubics.transpose(3, 1, 2, 0)), ends, limits
+
+
+@kernel
+def _read_splines(
+    point: np.ndarray, cubics: np.ndarray, ends: np.ndarray, limits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+    """`cubics` is (parameters, pieces, value or log prior, coefficients from the highest)."""
+    size, pieces = cubics.shape[:2]
+    found, slopes, inside = np.empty((2, size)), np.empty((2, size)), True
+    for index in range(size):
+        density = pieces / (ends[1, index] - ends[0, index])
+        place = (math.asinh(point[index]) - ends[0, index]) * density
+        if not 0 <= place <= pieces:
+            place, inside = 0.5 * pieces, False
+        piece = min(int(place), pieces - 1)
+        t, stretch = place - piece, density / math.sqrt(1 + point[index] ** 2)
+        for kind in range(2):
+            a, b, c, d = cubics[index, piece, kind]
+            found[kind, index] = ((a * t + b) * t + c) * t + d
+            slopes[kind, index] = ((3 * a * t + 2 * b) * t + c) * stretch
+    values = np.minimum(np.maximum(found[0], limits[0]), limits[1])
+    return values, slopes[0], found[1].sum() if inside else -np.inf, slopes[1]
 
 
 def _mass_within_limits(record: Parameter) -> float:

@@ -63,9 +63,15 @@ def _by_folds(folds: int | str, task: Task) -> tuple[int, float]:
     start, search = maximise(likelihood, task.settings.starts).values, Search(likelihood)
     total = 0.0
     for removed, repeats in _removals(likelihood, folds, task.stream("folds")):
-        values = search.reweighted(start, likelihood.counts[:, None] - removed)
+        values = _maxima(search, start, likelihood.counts[:, None] - removed)
         total += float(np.einsum("uf,uf,f->", likelihood.pointwise(values), removed, repeats))
     return len(likelihood.scored), total
+
+
+def _maxima(search: Search, start: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The values (folds, free) that fit each column of training counts."""
+    found = search.likelihood.maximise(counts) if start.size else np.empty((counts.shape[1], 0))
+    return search.values(search.reweighted(start, counts).points) if found is None else found
 
 
 def _removals(

@@ -1,16 +1,20 @@
-"""Maximum likelihood: many starts, a check of the limits, and standard errors."""
+"""Maximum likelihood: many starts, a check of the limits, and maxima of reweighted trials."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dynobs.inference import newton, quasi_newton
 from dynobs.inference.coordinates import Angles
-from dynobs.inference.newton import climb, curvature_at, distinct_peaks
+from dynobs.inference.newton import Peaks
 from dynobs.inference.starts import explore
+from dynobs.inference.surface import Surface, possible
 from dynobs.models import Likelihood
 
+VAGUE = 3.0  # a standard error, in prior SDs, at which the data barely limit a parameter
 _NEGLIGIBLE = 1e-5  # a difference of log-likelihoods
-_LEAST_CURVATURE = 1e-4  # in search coordinates; an SD a hundred times the prior's
+_LEAST_CURVATURE = 1e-4  # that of an SD a hundred times the prior's
 
 
 class Maximum(NamedTuple):
@@ -20,23 +24,41 @@ class Maximum(NamedTuple):
     peaks: np.ndarray  # the values (n, free) at every peak that was found, best first
 
 
-class Search:
-    """Newton searches on one likelihood."""
+class Search(Surface):
+    """One subject's log-likelihood, in `Angles`."""
 
-    def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood, self.angles = likelihood, Angles.of(likelihood.space)
-        self.values, self.points = self.angles.values, self.angles.points
+    def __init__(self, likelihood: Likelihood, angles: Angles | None = None) -> None:
+        super().__init__(likelihood)
+        self.angles = angles or Angles.of(likelihood.space)
+        self._curvatures: dict[bytes, np.ndarray] = {}
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        return self.angles.values(points)
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        return self.angles.points(values)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return np.fmax(self.likelihood.total(self.values(points)), -np.inf)
 
-    def reweighted(self, start: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """The maximum (n, free) for each column of counts (units, n)."""
-        found = self.likelihood.maximise(counts)
-        if found is not None:
-            return found
+    def gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        values = self.values(point)
+        total, gradient = possible(*self.likelihood.gradient(values))
+        return total, gradient * self.angles.slope(point, values)
 
-        rows = np.ascontiguousarray(counts.T, float)
+    def curvature_of(self, maximum: Maximum) -> np.ndarray:
+        """Minus the Hessian at a maximum, which is measured only once."""
+        key, point = maximum.values.tobytes(), self.points(maximum.values)
+        if key not in self._curvatures:
+            self._curvatures[key] = self.curvature(point) if point.size else np.empty((0, 0))
+        return self._curvatures[key]
+
+    def reweighted(self, start: np.ndarray, counts: np.ndarray) -> Peaks:
+        """The peak nearest to the values `start`, for each column of counts (units, n)."""
+        rows, point = np.ascontiguousarray(counts.T, float), self.points(start)
+        if self.is_large:
+            searches = (Search(_with_counts(self.likelihood, own), self.angles) for own in rows)
+            return Peaks.joined(search.peaks(point[None], 1e-5) for search in searches)
 
         def objective(points: np.ndarray, problems: np.ndarray) -> np.ndarray:
             each, values = self.likelihood.map_blocks, self.values(points)
@@ -46,25 +68,62 @@ class Search:
                 return np.hstack(list(sums))
             owner = np.repeat(problems, points.shape[1])
             sums = each(
-                lambda block, terms: _own_sums(rows, owner[block], terms),
+                lambda block, terms: np.einsum("su,us->s", rows[owner[block]], terms),
                 values.reshape(len(owner), -1),
             )
             return np.concatenate(list(sums)).reshape(points.shape[:2])
 
-        starts = np.tile(self.points(start), (counts.shape[1], 1))
-        return self.values(climb(objective, starts)) if start.size else starts
+        return newton.climb(objective, np.tile(point, (len(rows), 1)))
 
-    def angle_sd(self, values: np.ndarray) -> np.ndarray:
-        """Standard errors of the angles, from the curvature at a maximum."""
-        eigenvalues, axes = np.linalg.eigh(curvature_at(self, self.points(values)))
-        return (
-            np.sqrt(axes**2 @ (1 / np.maximum(eigenvalues, _LEAST_CURVATURE))) / self.angles.stretch
-        )
+    def holding(
+        self, starts: np.ndarray, held: np.ndarray, curvature: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Rough maxima and their values, with coordinate `held[i]` kept as it is in start i.
+
+        `curvature` is that of the overall maximum, and shapes the moves.
+        """
+        size = starts.shape[1]
+        if size == 1:
+            return starts, self(starts)
+        if self.is_large:
+            return self._holding_by_gradients(starts, held, quasi_newton.whitening(curvature))
+        others = np.arange(size - 1) + (np.arange(size - 1) >= held[:, None])
+        axes = np.linalg.eigh(curvature[others[:, :, None], others[:, None]])[1]
+        bases = axes.mT @ np.eye(size)[others]
+
+        def objective(moves: np.ndarray, problems: np.ndarray) -> np.ndarray:
+            points = starts[problems, None] + moves @ bases[problems]
+            return self(points.reshape(-1, size)).reshape(moves.shape[:2])
+
+        found = newton.climb(objective, np.zeros(others.shape), 2e-3, trusted=0.05)
+        return starts + (found.points[:, None] @ bases)[:, 0], found.values
+
+    def _holding_by_gradients(
+        self, starts: np.ndarray, held: np.ndarray, axes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        points, values = starts.copy(), np.empty(len(starts))
+        inner = self.angles.limit - 0.02  # a limit is level, so a search could never leave it
+        for number, (start, index) in enumerate(zip(starts, held, strict=True)):
+            along = axes[index] / np.linalg.norm(axes[index])
+            across = axes - np.outer(axes @ along, along)
+            first = np.where(np.arange(len(start)) == index, start, np.clip(start, -inner, inner))
+            points[number], values[number] = quasi_newton.ascend(self.gradient, first, across, 0.02)
+        return points, values
 
 
-def _own_sums(counts: np.ndarray, owner: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """Each set's terms (units, sets), weighted by its owner's counts (owners, units)."""
-    return np.einsum("su,us->s", counts[owner], terms)
+def _with_counts(likelihood: Likelihood, counts: np.ndarray) -> Likelihood:
+    """The likelihood whose units have these counts. One row of each unit carries its weight."""
+    units, rows = np.unique(likelihood.units, return_index=True)
+    weights = np.zeros(len(likelihood.units))
+    weights[rows[units >= 0]] = counts[units[units >= 0]]
+    return replace(likelihood, weights=weights)
+
+
+def standard_errors(curvatures: np.ndarray) -> np.ndarray:
+    """Those of the points (..., free), from minus the Hessians at their maxima."""
+    eigenvalues, axes = np.linalg.eigh(curvatures)
+    variances = 1 / np.maximum(eigenvalues, _LEAST_CURVATURE)
+    return np.sqrt((axes**2 * variances[..., None, :]).sum(axis=-1))
 
 
 def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
@@ -75,46 +134,49 @@ def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
         search = Search(likelihood)
         if isinstance(starts, int):
             rough = explore(search, starts)
-            close = (rough.values > rough.values[0] - 1) & (np.arange(len(rough.values)) < 3)
+            close = (rough.values >= rough.values[0] - 1) & (np.arange(len(rough.values)) < 3)
             points, others = rough.points[close], rough.points[~close]
         else:
             points, others = search.points(starts), starts[:0]
-        peaks = distinct_peaks(search, points)
+        peaks = search.peaks(points)
         values, settled = search.values(np.vstack([peaks.points, others])), bool(peaks.settled[0])
-        values[0] = _onto_limits(likelihood, values[0])
+        values[0] = _onto_limits(search, values[0])
     return Maximum(values[0], float(likelihood.total(values[:1])[0]), settled, values)
 
 
-def _losses_at_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
+def _losses_at_limits(search: Search, values: np.ndarray) -> np.ndarray:
     """The log-likelihood lost (2, free) by moving each parameter alone to each of its limits.
 
     Limits can be slow to score, so a move stops early if its first stretch already costs much.
     """
-    search, alone = Search(likelihood), np.eye(len(values), dtype=bool)
-    nearby = search.angles.interval(values, 0.3)
-    limits = np.array([likelihood.space.lower, likelihood.space.upper])
-    near, far = (np.where(alone, ends[:, None], values) for ends in (nearby, limits))
-    found = likelihood.total(np.vstack([values, *near]))
-    losses = (found[0] - found[1:]).reshape(2, -1)
+    angles, total, alone = search.angles, search.likelihood.total, np.eye(len(values), dtype=bool)
+    ends = angles.interval(values, 0.3), np.array([angles.lower, angles.upper])
+    near, far = (np.where(alone, each[:, None], values) for each in ends)
+    found = total(np.vstack([values, *near]))
+    with np.errstate(invalid="ignore"):  # if no point is possible, every loss is NaN
+        losses = (found[0] - found[1:]).reshape(2, -1)
     cheap = losses < 0.01
-    losses[cheap] = found[0] - likelihood.total(far[cheap])
+    losses[cheap] = found[0] - total(far[cheap])
     return losses
 
 
-def _onto_limits(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
-    """Finish a search that was creeping towards a limit. One at a time, as two may interact."""
-    limits = np.array([likelihood.space.lower, likelihood.space.upper])
-    values = values.copy()
+def _onto_limits(search: Search, values: np.ndarray) -> np.ndarray:
+    """Finish a search that was creeping towards a limit."""
+    limits, total = np.array([search.angles.lower, search.angles.upper]), search.likelihood.total
     for _ in range(len(values)):
-        free_move = _losses_at_limits(likelihood, values) < _NEGLIGIBLE
-        one_sided = free_move & ~free_move[::-1] & (values != limits).all(axis=0)
-        if not one_sided.any():
+        free_move = _losses_at_limits(search, values) < _NEGLIGIBLE
+        sides, indices = np.nonzero(free_move & ~free_move[::-1] & (values != limits).all(axis=0))
+        if not indices.size:
             break
-        side, index = np.argwhere(one_sided)[0]
-        values[index] = limits[side, index]
+        # Two moves may interact, so they are taken together only if that costs nothing either.
+        options = np.array([values, values, values])
+        options[1, indices] = limits[sides, indices]
+        options[2, indices[0]] = limits[sides[0], indices[0]]
+        together = indices.size > 1 and np.subtract(*total(options[:2])) < _NEGLIGIBLE
+        values = options[1 if together else 2]
     return values
 
 
-def without_effect(likelihood: Likelihood, values: np.ndarray) -> np.ndarray:
+def without_effect(search: Search, values: np.ndarray) -> np.ndarray:
     """The parameters that change nothing at this point, from one limit to the other."""
-    return (np.abs(_losses_at_limits(likelihood, values)) < _NEGLIGIBLE).all(axis=0)
+    return (np.abs(_losses_at_limits(search, values)) < _NEGLIGIBLE).all(axis=0)

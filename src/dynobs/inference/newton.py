@@ -5,7 +5,7 @@ unfinished problem in one call. A stencil lies along its problem's last principa
 the errors of the steep directions would swamp the curvature along a ridge.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -13,13 +13,14 @@ import numpy as np
 
 # Points (problems, points each, dimensions) and the problems' numbers → values (problems, points).
 Objective = Callable[[np.ndarray, np.ndarray], np.ndarray]
-Surface = Callable[[np.ndarray], np.ndarray]  # points (n, dimensions) → values (n,)
+Function = Callable[[np.ndarray], np.ndarray]  # points (n, dimensions) → values (n,)
 
 _SPACING = 1e-3  # coordinates are scaled so that 1 is a large move
 _STRIDES = np.array([1.0, 1.8, 0.4, 0.1])  # multiples of the Newton step that are tried
-_PATIENCE = 6  # steps that together gain under 1,000 tolerances are a crawl along a level ridge
+_PATIENCE = 6  # steps that together gain almost nothing are a crawl along a level ridge
 _MOST_STEPS = 200
 _SAME_PLACE = 0.1
+_IMPOSSIBLE = -1e100  # stands for −∞, which has no differences
 
 
 class Peaks(NamedTuple):
@@ -30,30 +31,49 @@ class Peaks(NamedTuple):
     curvatures: np.ndarray
     settled: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Iterable["Peaks"]) -> "Peaks":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-def climb(objective: Objective, starts: np.ndarray, tolerance: float = 1e-7) -> np.ndarray:
-    """Where each problem has its local maximum, to within `tolerance` of the value."""
-    search = _Climb(objective, starts, tolerance, needs_values=False)
+    def distinct(self) -> np.ndarray:
+        return ~_near_a_better(self.points, self.values).any(axis=1)
+
+    def best_first(self, kept: np.ndarray) -> "Peaks":
+        order = np.argsort(-self.values, kind="stable")
+        return Peaks(*(each[order[kept[order]]] for each in self))
+
+
+def climb(
+    objective: Objective, starts: np.ndarray, tolerance: float = 1e-7, trusted: float = 1e-4
+) -> Peaks:
+    """Each problem's local maximum, to within `tolerance` of the value.
+
+    Near a sharp peak a step squares the error. So one that promises less than `trusted` is the
+    last, and is taken without a check.
+    """
+    search = _Climb(objective, starts, tolerance, trusted)
     while search.step():
         pass
-    return search.points
+    return search.peaks()
 
 
-def distinct_peaks(surface: Surface, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
-    """The maxima of one surface, best first. A search stops when it comes near a better one."""
-    search, distinct = _Climb(_shared(surface), starts, tolerance), np.ones(len(starts), bool)
+def distinct_peaks(function: Function, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
+    """The maxima of one function, best first. A search stops when it comes near a better one."""
+    search, distinct = _Climb(_shared(function), starts, tolerance), np.ones(len(starts), bool)
     while search.step():
-        near = np.abs(search.points[:, None] - search.points).max(axis=2) < _SAME_PLACE
-        rank = np.argsort(np.argsort(-search.values, kind="stable"))
-        distinct &= ~(near & distinct & (rank < rank[:, None])).any(axis=1)
+        distinct &= ~(_near_a_better(search.points, search.values) & distinct).any(axis=1)
         search.active = search.active[distinct[search.active]]
-    best_first = np.argsort(-search.values, kind="stable")
-    return search.peaks(best_first[distinct[best_first]])
+    return search.peaks().best_first(distinct)
 
 
-def curvature_at(surface: Surface, point: np.ndarray) -> np.ndarray:
+def _near_a_better(points: np.ndarray, values: np.ndarray) -> np.ndarray:
+    rank = np.argsort(np.argsort(-values, kind="stable"))
+    return (np.abs(points[:, None] - points).max(axis=2) < _SAME_PLACE) & (rank < rank[:, None])
+
+
+def curvature_at(function: Function, point: np.ndarray) -> np.ndarray:
     """Minus the Hessian. Mirrored stencils cancel each other's first-order errors."""
-    objective, both, axes = _shared(surface), np.arange(2), np.eye(len(point))
+    objective, both, axes = _shared(function), np.arange(2), np.eye(len(point))
     eigenvalues, axes = np.linalg.eigh(
         _derivatives(objective, point[None], both[:1], axes[None])[2][0]
     )
@@ -64,16 +84,16 @@ def curvature_at(surface: Surface, point: np.ndarray) -> np.ndarray:
     return (axes / lengths) @ local @ (axes / lengths).T
 
 
-def _shared(surface: Surface) -> Objective:
-    return lambda points, _: surface(points.reshape(-1, points.shape[2])).reshape(points.shape[:2])
+def _shared(function: Function) -> Objective:
+    return lambda points, _: function(points.reshape(-1, points.shape[2])).reshape(points.shape[:2])
 
 
 class _Climb:
     def __init__(
-        self, objective: Objective, starts: np.ndarray, tolerance: float, needs_values: bool = True
+        self, objective: Objective, starts: np.ndarray, tolerance: float, trusted: float = 0.0
     ) -> None:
         n, size = starts.shape
-        self.objective, self.tolerance, self.needs_values = objective, tolerance, needs_values
+        self.objective, self.tolerance, self.trusted = objective, tolerance, trusted
         self.points, self.values, self.active = starts.copy(), np.empty(n), np.arange(n)
         self.axes, self.eigenvalues = np.tile(np.eye(size), (n, 1, 1)), np.zeros((n, size))
         self.radius, self.history = np.ones(n), list[np.ndarray]()
@@ -87,38 +107,38 @@ class _Climb:
         self.values[active] = found[0]
         self.eigenvalues[active], turn = np.linalg.eigh(found[2])
         self.axes[active] = self.axes[active] @ turn
-        move, promise = self._move(np.einsum("npa,np->na", turn, found[1]))
-        going = (promise > self.tolerance) & (self.radius[active] > 1e-6)
+        lengths, promises = self._lengths(np.einsum("npa,np->na", turn, found[1]))
+        promise, flat = promises.sum(axis=1), self.eigenvalues[active] < 1
+        going = (promise > self.tolerance) & (self.radius[active] > max(1e-6, self.tolerance))
         self.history.append(self.values.copy())
-        if len(self.history) > _PATIENCE:
-            going &= (self.values - self.history[-1 - _PATIENCE])[active] > 1e3 * self.tolerance
-        if not self.needs_values:
-            # Near a sharp peak a step squares the error, so the last one needs no check.
-            last = going & (promise < 1e3 * self.tolerance) & (self.eigenvalues[active, 0] > 1)
-            self.points[active[last]] += move[last]
-            going &= ~last
+        patience = _PATIENCE // 2 if self.tolerance > 1e-3 else _PATIENCE
+        if len(self.history) > patience:
+            gained = self.values[active] - self.history[-1 - patience][active]
+            going &= gained > (self.trusted / 2 or 1e3 * self.tolerance)
+        last = going & (promise < self.trusted) & ((promises * flat).sum(axis=1) < self.tolerance)
+        move = np.einsum("npa,na->np", self.axes[active], lengths * ~(flat & last[:, None]))
+        self.points[active[last]] += move[last]
+        self.values[active[last]] += promise[last]
+        going &= ~last
         self.active = active[going]
         if going.any():
             self._advance(move[going])
         return bool(going.any())
 
-    def peaks(self, which: np.ndarray) -> Peaks:
-        axes = self.axes[which]
-        curvatures = (axes * self.eigenvalues[which, None]) @ axes.transpose(0, 2, 1)
-        return Peaks(
-            self.points[which], self.values[which], curvatures, ~np.isin(which, self.active)
-        )
+    def peaks(self) -> Peaks:
+        curvatures = (self.axes * self.eigenvalues[:, None]) @ self.axes.mT
+        settled = np.ones(len(self.points), bool)
+        settled[self.active] = False
+        return Peaks(self.points, self.values, curvatures, settled)
 
-    def _move(self, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _lengths(self, slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best move within the radius along each principal axis, and the gain it promises."""
         eigenvalues, radius = self.eigenvalues[self.active], self.radius[self.active, None]
         lengths = np.minimum(np.abs(slopes) / np.maximum(np.abs(eigenvalues), 1e-200), radius)
         # On a saddle, such as a limit that is no maximum, there is no slope to follow.
         lengths = np.where(eigenvalues < -1e-2, np.maximum(lengths, 0.1 * radius), lengths)
-        promise = (np.abs(slopes) * lengths - 0.5 * eigenvalues * lengths**2).sum(axis=1)
-        return np.einsum(
-            "npa,na->np", self.axes[self.active], np.copysign(lengths, slopes)
-        ), promise
+        promises = np.abs(slopes) * lengths - 0.5 * eigenvalues * lengths**2
+        return np.copysign(lengths, slopes), promises
 
     def _advance(self, move: np.ndarray) -> None:
         """Take the best stride of each move, and adapt the radius."""
@@ -143,16 +163,30 @@ def _stencil(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.vstack([np.zeros(size), axes, -axes, axes[first] + axes[second]]), first, second
 
 
+def _without_cliffs(found: np.ndarray, size: int) -> np.ndarray:
+    """A stencil's values, with stand-ins for impossible points that lead no search towards them."""
+    known = np.where(np.isfinite(found) & np.isfinite(found[:, :1]), found, np.nan)
+    centre, up, down, pairs = np.split(known, [1, 1 + size, 1 + 2 * size], axis=1)
+    centre, (_, first, second) = np.nan_to_num(centre, nan=_IMPOSSIBLE), _stencil(size)
+    up, down = (
+        np.where(np.isnan(own), np.fmin(centre, np.fmin(other, 2 * centre - other)), own)
+        for own, other in ((up, down), (down, up))
+    )
+    pairs = np.where(np.isnan(pairs), up[:, first] + up[:, second] - centre, pairs)
+    return np.hstack([centre, up, down, pairs])
+
+
 def _derivatives(
     objective: Objective, points: np.ndarray, problems: np.ndarray, axes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The values, and the gradients and minus the Hessians along `axes` (a column each)."""
     size = points.shape[1]
     offsets, first, second = _stencil(size)
-    found = np.fmax(
-        objective(points[:, None] + offsets @ axes.transpose(0, 2, 1), problems), -1e100
-    )
-    centre, up, down, pairs = np.split(found, [1, 1 + size, 1 + 2 * size], axis=1)
+    found = objective(points[:, None] + offsets @ axes.mT, problems)
+    if not np.isfinite(found).all():
+        found = _without_cliffs(found, size)
+    centre, up = found[:, :1], found[:, 1 : 1 + size]
+    down, pairs = found[:, 1 + size : 1 + 2 * size], found[:, 1 + 2 * size :]
     curvature = np.empty((len(problems), size, size))
     curvature[:, range(size), range(size)] = 2 * centre - up - down
     mixed = up[:, first] + up[:, second] - pairs - centre

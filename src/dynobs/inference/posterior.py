@@ -4,37 +4,48 @@ import numpy as np
 
 from dynobs.inference.coordinates import RealLine
 from dynobs.inference.ml import Maximum
-from dynobs.inference.newton import Peaks, distinct_peaks
+from dynobs.inference.newton import Peaks
 from dynobs.inference.starts import ROUGH, screened_starts
+from dynobs.inference.surface import Surface, possible
 from dynobs.inference.waic import Waic
 from dynobs.models import Likelihood
 
 _PULLS = np.array([0.5, 1, 2, 3, 6, np.inf])  # distances from the priors' medians, in their SDs
-_MOST_PEAKS = 8
 
 
-class Posterior:
+class Posterior(Surface):
     """Likelihood times prior, so that its integral is the model evidence."""
 
     def __init__(self, likelihood: Likelihood) -> None:
-        self.likelihood, self.line = likelihood, RealLine(likelihood.space)
-        self.values, self.points = self.line.values, self.line.points
+        super().__init__(likelihood)
+        self.line = RealLine(likelihood.space)
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        return self.line.values(points)
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        return self.line.points(values)
 
     def __call__(self, points: np.ndarray, tally: Waic | None = None) -> np.ndarray:
         values, density = self.line.values_and_log_prior(points)
-        possible = np.isfinite(density)
-        density[possible] += (tally or self.likelihood).total(values[possible])
+        inside = np.isfinite(density)
+        density[inside] += (tally or self.likelihood).total(values[inside])
         return np.where(np.isfinite(density), density, -np.inf)
+
+    def gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        values, slopes, log_prior, prior_slopes = self.line.derivatives(point)
+        total, gradient = self.likelihood.gradient(values)
+        return possible(total + log_prior, gradient * slopes + prior_slopes)
 
     def modes(self, maximum: Maximum) -> Peaks:
         """The modes near the likelihood's peaks, and any that the priors make."""
         # A peak may lie far out where the likelihood is flat, so its search may start further in.
-        peaks = self.points(maximum.peaks[:_MOST_PEAKS])
+        peaks = self.points(maximum.peaks[: 2 if self.is_large else 8])
         pulled = np.clip(peaks[:, None], -_PULLS[:, None], _PULLS[:, None])
         best = self(np.concatenate(pulled)).reshape(len(peaks), -1).argmax(axis=1)
         usual = screened_starts(self.likelihood.space, lambda v: self(self.points(v)), 2)
         starts = np.vstack([pulled[np.arange(len(peaks)), best], self.points(usual)])
-        return distinct_peaks(self, starts, ROUGH)
+        return self.peaks(starts, ROUGH)
 
 
 class WaicWitness:

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from dynobs.checks import check_level
 from dynobs.errors import InputError, unknown
 from dynobs.files import write_whole
 from dynobs.inference import criteria, storage
-from dynobs.inference.coordinates import Angles
+from dynobs.inference.intervals import intervals
 from dynobs.inference.settings import MOST_HELD, Settings
 from dynobs.models import BUILT_IN, Likelihood, Model, model
 from dynobs.trials import Accepted, subject_rows, text
@@ -51,25 +50,19 @@ class SubjectFit:
     def summary(self, level: float) -> dict[str, Any]:
         check_level(level)
         own = self.parameters
-        lower, upper = self._interval(level)
+        lower, upper = intervals(own, self.draws, level)
         extras = {name: own[name] for name in ("r_hat", "ess", "on_bound") if name in own}
         main = {name: own[name] for name in ("parameter", "estimate", "sd")}
         return main | {"lower": lower, "upper": upper} | extras
 
-    def _interval(self, level: float) -> np.ndarray:
-        own, tails = self.parameters, np.array([1 - level, 1 + level]) / 2
-        found = None if self.draws is None else np.quantile(np.concatenate(self.draws), tails, 0)
-        if "angle_sd" not in own:
-            return np.asarray(found)
-        limits = np.array([own["lower_limit"], own["upper_limit"]])
-        angles = Angles(limits[0], limits[1], np.array(own["logarithmic"], bool))
-        reach = ndtri(tails[1]) * np.array(own["angle_sd"])
-        wald = angles.interval(np.array(own["estimate"]), reach)
-        if found is None:
-            return wald
-        # Replicates understate the doubt on a bound, and about a parameter that changes nothing.
-        widest = np.array([np.minimum(found[0], wald[0]), np.maximum(found[1], wald[1])])
-        return np.where(np.array(own["on_bound"], bool) | np.isinf(reach), widest, found)
+    def usable_draws(self) -> np.ndarray:
+        """The draws (n, free), with NaN where a bootstrap replicate does not limit a parameter."""
+        if self.draws is None:
+            raise InputError("This fit has no draws. Use method='mcmc', or ask for a bootstrap.")
+        flat = np.concatenate(self.draws)
+        for index, replicates in enumerate(self.parameters.get("unlimited", ())):
+            flat[replicates, index] = np.nan
+        return flat
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -463,7 +456,7 @@ def restored(stored: dict[str, Any]) -> SubjectFit:
 
 
 def _draws_table(result: SubjectFit) -> pd.DataFrame:
-    if result.draws is None:
-        raise InputError("This fit has no draws. Use method='mcmc', or ask for a bootstrap.")
-    index = pd.MultiIndex.from_product(map(range, result.draws.shape[:2]), names=["chain", "draw"])
-    return pd.DataFrame(np.concatenate(result.draws), index, result.parameters["parameter"])
+    flat = result.usable_draws()
+    shape = () if result.draws is None else result.draws.shape[:2]
+    index = pd.MultiIndex.from_product(map(range, shape), names=["chain", "draw"])
+    return pd.DataFrame(flat, index, result.parameters["parameter"])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from dynobs.checks import whole_number
+from dynobs.checks import flag, whole_number
 from dynobs.errors import InputError, unknown
 from dynobs.streams import resolve_seed
 
@@ -17,6 +17,7 @@ class Settings:
     method: str = "mcmc"
     seed: int = 0
     starts: int = 6  # searches for the maximum
+    intervals: bool = True  # for method="ml"; without them it is quicker
     bootstrap: int = 0  # replicates, for method="ml"
     resample: str | None = None  # "trials" or "model"; by default, what suits the model
     draws: int = 1000  # kept from each chain, which is thinned if it has to run for longer
@@ -41,6 +42,7 @@ class Settings:
         }
         for name, (lowest, highest) in limits.items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), lowest, highest))
+        object.__setattr__(self, "intervals", flag("intervals", self.intervals))
         if not self.max_r_hat > 1:
             raise InputError(f"max_r_hat must be above 1, not {self.max_r_hat!r}.")
         if self.bootstrap and self.method != "ml":

@@ -1,58 +1,65 @@
 """Where searches begin, so that between them they find the best peak."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
-from dynobs.inference.newton import Peaks, distinct_peaks
-from dynobs.models import Likelihood
+from dynobs.inference.newton import Peaks
+from dynobs.inference.surface import Surface
 from dynobs.parameters import Space
 from dynobs.streams import stream
 
-_SCREENED = 8  # draws from the priors, of which each start is the best
 ROUGH = 1e-4  # the tolerance of searches that only have to tell peaks apart
+_SCREENED = 8  # draws from the priors, of which each start is the best
 _WITHIN_REACH = 15.0  # an edge that is lower than the best peak by more hides no better one
+_SCANNED = [0.001, 0.03, 0.2, 0.5, 0.8, 0.97, 0.999]  # quantiles of the priors
+_MOST_SCANS = 6
 
 
-class Landscape(Protocol):
-    """A log-density over search coordinates (n, free), and their map to the parameters."""
-
-    likelihood: Likelihood
-
-    def __call__(self, points: np.ndarray) -> np.ndarray: ...
-
-    def points(self, values: np.ndarray) -> np.ndarray: ...
-
-    def values(self, points: np.ndarray) -> np.ndarray: ...
-
-
-def explore(landscape: Landscape, n_starts: int) -> Peaks:
+def explore(surface: Surface, n_starts: int) -> Peaks:
     """The peaks, roughly and best first. Where there may be several, there are more starts."""
-    likelihood = landscape.likelihood
+    likelihood = surface.likelihood
 
     def starts(n: int) -> np.ndarray:
-        found = screened_starts(likelihood.space, lambda v: landscape(landscape.points(v)), n)
-        return landscape.points(found)
+        found = screened_starts(likelihood.space, lambda v: surface(surface.points(v)), n)
+        return surface.points(found)
 
-    peaks = distinct_peaks(landscape, starts(n_starts), ROUGH)
-    more = _near_edges(landscape, peaks)
-    if likelihood.rugged or np.ptp(peaks.values) > 0.1:
+    peaks = surface.peaks(starts(n_starts), ROUGH)
+    if surface.is_large:
+        return _scanned(surface, peaks)
+    more = _near_edges(surface, peaks)
+    if likelihood.rugged or not peaks.values[-1] > peaks.values[0] - 0.1:
         more = np.vstack([more, starts(5 * n_starts)])
-    return distinct_peaks(landscape, np.vstack([peaks.points, more]), ROUGH) if len(more) else peaks
+    return surface.peaks(np.vstack([peaks.points, more]), ROUGH) if len(more) else peaks
 
 
-def _near_edges(landscape: Landscape, peaks: Peaks) -> np.ndarray:
+def _near_edges(surface: Surface, peaks: Peaks) -> np.ndarray:
     """The best peak with one bounded parameter near its far end, where a narrow peak can hide."""
-    space, best = landscape.likelihood.space, landscape.values(peaks.points[0])
+    space, best = surface.likelihood.space, surface.values(peaks.points[0])
     moved = [
         np.where(np.arange(len(best)) == index, end, best)
         for index, record in enumerate(space.free)
         for end in np.interp([0.001, 0.999], [0, 1], record.limits)
         if np.isfinite(record.support[1]) and abs(end - best[index]) > 0.02 * np.ptp(record.limits)
     ]
-    points = landscape.points(np.reshape(moved, (-1, len(best))))
-    return points[landscape(points) > peaks.values[0] - _WITHIN_REACH]
+    points = surface.points(np.reshape(moved, (-1, len(best))))
+    return points[surface(points) > peaks.values[0] - _WITHIN_REACH]
+
+
+def _scanned(surface: Surface, peaks: Peaks) -> Peaks:
+    """Among many parameters, no random start is good for all. So each is also moved alone."""
+    tried = surface.points(surface.likelihood.space.quantiles(_SCANNED))
+    size = tried.shape[1]
+    for _ in range(_MOST_SCANS):
+        best = peaks.points[0]
+        moved = np.where(np.eye(size, dtype=bool), tried[:, None], best)
+        gains = surface(np.concatenate(moved)).reshape(-1, size) - peaks.values[0]
+        if not gains.max() > 0.01:
+            break
+        together = np.where(gains.max(axis=0) > 0.01, tried[gains.argmax(0), range(size)], best)
+        options = np.array([together, np.concatenate(moved)[gains.argmax()]])
+        peaks = Peaks.joined([surface.peaks(options[[surface(options).argmax()]], ROUGH), peaks])
+    return peaks
 
 
 def screened_starts(space: Space, score: Callable[[np.ndarray], np.ndarray], n: int) -> np.ndarray:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynobs.errors import InputError
+from dynobs.inference.estimates import best_maximum
 from dynobs.inference.evidence import Evidence
 from dynobs.inference.mcmc import Sample, WarmUp, laplace
-from dynobs.inference.ml import Maximum
+from dynobs.inference.ml import Maximum, Search
 from dynobs.inference.plan import Plan, Task
 from dynobs.inference.posterior import Posterior
 from dynobs.inference.result import Note, SubjectFit
-from dynobs.inference.subject import finite_maximum, from_sample
+from dynobs.inference.subject import from_sample
 from dynobs.trials import labels, refuse, require, text
 
 
@@ -65,7 +66,7 @@ def start(task: Task) -> Start:
         if not space.names:
             raise InputError("No parameter is free, so there is nothing to pool.")
         notes = [Note(doubt) for doubt in likelihood.check_data()]
-        maximum, posterior = finite_maximum(task, likelihood), Posterior(likelihood)
+        maximum, posterior = best_maximum(task, Search(likelihood))[0], Posterior(likelihood)
         warm_up = WarmUp(posterior, laplace(posterior.modes(maximum)), rng)
         warm_up.improve(effort=1)
         count = 64 + 2 * len(space.names) ** 2
