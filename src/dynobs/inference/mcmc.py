@@ -31,6 +31,7 @@ class Sample(NamedTuple):
     diagnostics: Diagnostics
     steps: int  # of each chain, before thinning
     evidence: Evidence | None = None
+    divergent: float = 0.0  # the share of the steps of NUTS that failed
 
 
 class Witness(Protocol):

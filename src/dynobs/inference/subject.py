@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dynobs.inference import criteria
+from dynobs.inference import criteria, nuts
 from dynobs.inference.diagnostics import Diagnostics
 from dynobs.inference.estimates import best_maximum, estimate
 from dynobs.inference.evidence import Evidence
@@ -19,6 +19,7 @@ from dynobs.inference.settings import CHAINS
 from dynobs.inference.waic import waic
 from dynobs.models import Likelihood
 
+MOST_FOR_METROPOLIS = 16  # free parameters; NUTS samples larger models
 _ROUGH_EVIDENCE = 0.5  # a standard error
 
 
@@ -42,11 +43,18 @@ def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:
         nothing = np.empty((CHAINS, settings.kept, 0)), Diagnostics(*np.empty((3, 0)))
         found = Sample(*nothing, 0, Evidence(maximum.log_likelihood, 0.0))
         return from_sample(task, likelihood, found, maximum, notes)
-    posterior = Posterior(likelihood)
-    witness = WaicWitness(posterior)
-    found = sample(posterior, posterior.modes(maximum), settings, task.stream("mcmc"), witness)
+    posterior, rng, witnessed = Posterior(likelihood), task.stream("mcmc"), None
+    modes = posterior.modes(maximum)
+    if len(space.names) > MOST_FOR_METROPOLIS:
+        found = nuts.sample(posterior, posterior.gradient, modes, settings, rng)
+    else:
+        witness = WaicWitness(posterior)
+        found = sample(posterior, modes, settings, rng, witness)
+        witnessed = witness.tally.scores() if found.steps == settings.kept else None
+    if found.divergent > nuts.MOST_DIVERGENT:
+        problem = "so the posterior's tails may be wrong. Fix a parameter, or narrow its prior"
+        notes.append(Note(f"{found.divergent:.0%} of the sampler's steps diverged, {problem}."))
     found = found._replace(draws=posterior.values(found.draws))
-    witnessed = witness.tally.scores() if found.steps == settings.kept else None
     return from_sample(task, likelihood, found, maximum, notes, witnessed)
 
 
