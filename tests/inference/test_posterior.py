@@ -77,8 +77,7 @@ def test_both_methods_report_the_same_maximum(learner, study, posterior):
 
 
 def test_the_evidence_matches_quadrature(subject):
-    # The prior of gamma is cut off at 0 and 1, so it has to be normalised again.
-    priors = {"sigma_auditory": stats.lognorm(0.5, scale=5), "gamma": stats.norm(0.2, 0.3)}
+    priors = {"sigma_auditory": stats.lognorm(0.5, scale=5), "gamma": stats.beta(2, 3)}
     model = dynobs.model(
         "exponential-learner", fixed={"lapse": 0, "p_common": 0.7, "sigma_prior": 9}
     )
@@ -86,8 +85,7 @@ def test_the_evidence_matches_quadrature(subject):
     grid = np.column_stack([sigma.ravel(), gamma.ravel()])
     terms = dynobs.log_density(model, subject[:150], prior=False)(grid)
     terms += priors["sigma_auditory"].logpdf(grid[:, 0]) + priors["gamma"].logpdf(grid[:, 1])
-    mass = priors["gamma"].cdf(1) - priors["gamma"].cdf(0)
-    expected = special.logsumexp(terms) + np.log(0.05 * 0.02 / mass)
+    expected = special.logsumexp(terms) + np.log(0.05 * 0.02)
     scores = dynobs.fit(model.with_options(priors=priors), subject[:150], seed=1).scores().iloc[0]
     assert scores["log_evidence_se"] < 0.02
     assert scores["log_evidence"] == pytest.approx(expected, abs=4 * scores["log_evidence_se"])

@@ -16,7 +16,7 @@ from dynobs.errors import InputError, unknown
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dynobs.inference import Fit
+    from dynobs.inference import Fit, Plan
     from dynobs.models import Model
     from dynobs.studies.results import Results
 
@@ -48,6 +48,8 @@ class Fitting:
     "For comparing: log_evidence (the default), waic, loo, bic (the default after ml) or aic."
     level: float | None = None
     "Of the intervals; 0.95 by default."
+    contrast: list[str] | None = None
+    "A combination of parameters to report for each subject, as in 'sigma[a] - sigma[b]'."
     keep: list[str] | None = None
     "Columns to store in the saved fits, besides those that the models and reports read."
 
@@ -96,13 +98,14 @@ def fit_and_report(
 
     settings, keep = _settings(fitting), _kept_columns(fitting, trials)
     plans = [Plan(model, trials, settings) for model in models]
-    options = [[plan.identity for plan in plans], fitting.criterion, fitting.level]
+    contrasts = _contrasts(fitting, plans)
+    options = [[plan.identity for plan in plans], fitting.criterion, fitting.level, contrasts]
     paths = _fit_paths(models)
     names = ("parameters.csv", "scores.csv", "notes.csv", *paths, *more)
     with running(command, how, options, names=names) as run:
         fits = fit_plans(plans, Runner(how.jobs, run.client, run.progress, run.folder.parts))
         simulated = "simulated_by" in trials
-        results = report(fits) if report else _results(fits, fitting, simulated, notes)
+        results = report(fits) if report else _results(fits, fitting, simulated, notes, contrasts)
         saved = {path: each.to_bytes(keep) for path, each in zip(paths, fits, strict=True)}
         run.publish(results, saved | dict(more))
     _close(results, fits)
@@ -114,7 +117,7 @@ def _settings(fitting: Fitting) -> Any:
     from dynobs.comparison.fits import CRITERIA
     from dynobs.inference.settings import make_settings
 
-    given = asdict(replace(fitting, criterion=None, level=None, keep=None))
+    given = asdict(replace(fitting, criterion=None, level=None, contrast=None, keep=None))
     settings = make_settings(**{"seed": SEED} | {k: v for k, v in given.items() if v is not None})
     # These two are used only after the long part, so they are checked now.
     allowed = CRITERIA[settings.method]
@@ -123,6 +126,23 @@ def _settings(fitting: Fitting) -> Any:
     if fitting.level is not None:
         check_level(fitting.level, "--level")
     return settings
+
+
+def _contrasts(fitting: Fitting, plans: list["Plan"]) -> list[list[str]]:
+    """For each model, the contrasts whose parameters it has. Each must suit at least one."""
+    from dynobs.inference.contrasts import Contrast
+
+    suited: list[list[str]] = [[] for _ in plans]
+    for expression in fitting.contrast or ():
+        errors = []
+        for own, plan in zip(suited, plans, strict=True):
+            try:
+                own.append(Contrast(expression, plan.model.space(plan.trials).names).expression)
+            except InputError as error:
+                errors.append(error)
+        if len(errors) == len(plans):
+            raise InputError(f"--contrast: {errors[0]}")
+    return suited
 
 
 def _kept_columns(fitting: Fitting, trials: "pd.DataFrame") -> list[str]:
@@ -144,11 +164,17 @@ def _fit_paths(models: list["Model"]) -> list[str]:
 
 
 def _results(
-    fits: list["Fit"], fitting: Fitting, simulated: bool, notes: tuple[str, ...]
+    fits: list["Fit"],
+    fitting: Fitting,
+    simulated: bool,
+    notes: tuple[str, ...],
+    contrasts: list[list[str]],
 ) -> "Results":
     from dynobs.studies.derived import fit_results
 
-    results = fit_results(fits, simulated, fitting.criterion, fitting.level or 0.95)
+    results = fit_results(
+        fits, simulated, fitting.criterion, fitting.level or 0.95, contrasts=contrasts
+    )
     if notes:
         results.page.section("How the files were read").items(list(notes))
     return results
@@ -163,6 +189,8 @@ def _close(results: "Results", fits: list["Fit"]) -> None:
         console.show("Estimates over subjects", tables["group"].drop(columns=["mean", "sem"]))
     else:
         console.show("Parameters", tables["parameters"].drop(columns="subject"))
+    if "contrasts" in tables:
+        console.show("Contrasts", tables["contrasts"].head(24))
     if "population" in tables:
         console.show("Population", tables["population"])
     if "comparison" in tables:

@@ -123,7 +123,7 @@ class RealLine:
         """Knots are even in asinh(point), so that they are densest near the prior's centre."""
         from scipy.interpolate import CubicSpline
 
-        limits = np.array([self.space.lower, self.space.upper])
+        limits = np.array([self.space.lower, self.space.upper], float)
         ends = np.arcsinh(self.points(limits))
         reals = self.centre + self.unit * np.sinh(np.linspace(ends[0], ends[1], _KNOTS))
         table = np.empty((_KNOTS, 2, len(self.unit)))

@@ -16,7 +16,7 @@ from dynobs.inference.plan import Plan, Task
 from dynobs.inference.settings import make_settings
 from dynobs.inference.workers import as_finished
 from dynobs.models import Likelihood, Model
-from dynobs.trials import text
+from dynobs.trials import labels, refuse, require, text
 
 LEAVE_ONE_OUT = "leave-one-out"
 
@@ -26,23 +26,50 @@ def cross_validate(
     trials: pd.DataFrame,
     folds: int | str = 10,
     *,
+    by: str | None = None,
     test: Any = None,
     seed: int | None = None,
     jobs: int | None = None,
 ) -> pd.DataFrame:
     """Each subject's held-out log-likelihood under maximum-likelihood fits to the rest.
 
-    `folds` is a count of random folds (one seed gives all models the same) or "leave-one-out".
-    In its place, `test` marks the rows of a single held-out set.
+    Parameters
+    ----------
+    model, trials, jobs
+        As in `fit`.
+    folds
+        A count of random folds, or "leave-one-out".
+    by
+        In place of `folds`: a column, such as "session", each of whose levels is held out in turn.
+    test
+        In place of `folds`: True on the rows of a single held-out set.
+    seed
+        Of the random folds. By default they are fixed, so that models' scores can be compared.
+
+    Returns
+    -------
+    A row for each subject, with the count of held-out responses and their log-likelihood.
+
+    Examples
+    --------
+    >>> dynobs.cross_validate("sdt", trials, by="session")  # doctest: +SKIP
     """
     if test is not None and (np.shape(test) != (len(trials),) or np.asarray(test).dtype != bool):
         raise InputError("test must be True or False for each row.")
+    if (folds != 10) + (by is not None) + (test is not None) > 1:
+        raise InputError("Give only one of folds, by and test.")
+    if isinstance(folds, str) and folds != LEAVE_ONE_OUT:
+        raise InputError(f"folds is a count or {LEAVE_ONE_OUT!r}. For a column, pass by={folds!r}.")
     if folds != LEAVE_ONE_OUT:
-        folds = whole_number(f"folds, unless it is {LEAVE_ONE_OUT!r},", folds, 2, 10_000)
+        folds = whole_number("folds", folds, 2, 10_000)
     weights = None if test is None else ~np.asarray(test)
-    # By default the folds are fixed, so that two models' scores can be compared.
     plan = Plan(model, trials, make_settings(seed or 0, method="ml"), weights)
-    score = partial(_by_folds, folds) if test is None else _by_mask
+    if by is not None:
+        require(plan.trials, [by], "Cross-validation")
+        empty = plan.trials[by].isna() & plan.trials["response"].notna()
+        refuse(plan.trials, empty.to_numpy(), by, "puts this response in no fold")
+    score = _by_mask if test is not None else partial(_by_folds, folds)
+    score = score if by is None else partial(_by_column, by)
     found = {task.subject: done.result() for task, done in as_finished(score, plan.tasks(), jobs)}
     rows = [(subject, plan.model.label, *found[subject]) for subject in plan.rows]
     return pd.DataFrame(rows, columns=["subject", "model", "n_test", "log_likelihood"])
@@ -50,11 +77,39 @@ def cross_validate(
 
 def _by_mask(task: Task) -> tuple[int, float]:
     training = task.likelihood()
-    held_out = replace(training, weights=1 - task.weights)
     _require_responses(task, len(training.scored), 1)
+    return _held_out(task, training)
+
+
+def _held_out(task: Task, training: Likelihood) -> tuple[int, float]:
+    """The count and the log-likelihood of the responses that `training` masks."""
+    held_out = replace(training, weights=1 - training.weights)
     values = maximise(training, task.settings.starts).values
     total = held_out.total(values[None])[0] if held_out.scored.size else np.nan
     return len(held_out.scored), float(total)
+
+
+def _by_column(column: str, task: Task) -> tuple[int, float]:
+    likelihood, (codes, names) = task.likelihood(), labels(task.trials, column)
+    levels, space = np.unique(codes[likelihood.scored]), likelihood.space
+    if len(levels) < 2:
+        raise InputError(
+            f"Subject {text(task.subject)} has responses in fewer than two levels of {column!r}, "
+            "so none can be held out."
+        )
+    usual, moved = space.quantiles([0.55, 0.7])
+    terms = likelihood.pointwise(np.vstack([usual, np.where(np.eye(len(usual)), moved, usual)]))
+    acts, found = np.abs(terms[:, 1:] - terms[:, :1]) > 1e-9, []
+    for level in levels:
+        training = replace(likelihood, weights=1.0 * (codes != level))
+        if (lost := acts.any(axis=0) & ~acts[training.counts > 0].any(axis=0)).any():
+            raise InputError(
+                f"Subject {text(task.subject)}: only the trials with {column} = {names[level]} "
+                f"inform {space.names[lost.argmax()]}, so the others cannot predict them. Share "
+                "that parameter, or hold out by another column."
+            )
+        found.append(_held_out(task, training)[1])
+    return len(likelihood.scored), sum(found)
 
 
 def _by_folds(folds: int | str, task: Task) -> tuple[int, float]:

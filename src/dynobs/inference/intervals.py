@@ -27,8 +27,9 @@ def intervals(own: Columns, draws: np.ndarray | None, level: float) -> np.ndarra
 
 def needs_profile(own: Columns, n_replicates: int, level: float) -> np.ndarray:
     """The parameters for which the percentiles of a bootstrap would mislead."""
-    shares = np.array([len(each) / n_replicates for each in own["unlimited"]])
-    return np.array(own["on_bound"], bool) | too_many_unlimited(shares, level)
+    none = np.zeros(len(own["parameter"]), bool)
+    shares = np.array([len(each) / n_replicates for each in own.get("unlimited", ())] or none)
+    return np.array(own.get("on_bound", none), bool) | too_many_unlimited(shares, level)
 
 
 def too_many_unlimited(shares: np.ndarray, level: float = 0.95) -> np.ndarray:

@@ -36,7 +36,7 @@ class Peaks(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def distinct(self) -> np.ndarray:
-        return ~_near_a_better(self.points, self.values).any(axis=1)
+        return _near_a_better(self.points, self.values).sum(axis=1) == 0
 
     def best_first(self, kept: np.ndarray) -> "Peaks":
         order = np.argsort(-self.values, kind="stable")

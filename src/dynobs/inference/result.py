@@ -15,7 +15,8 @@ from dynobs.checks import check_level
 from dynobs.errors import InputError, unknown
 from dynobs.files import write_whole
 from dynobs.inference import criteria, storage
-from dynobs.inference.intervals import intervals
+from dynobs.inference.contrasts import Contrast
+from dynobs.inference.intervals import intervals, needs_profile
 from dynobs.inference.settings import MOST_HELD, Settings
 from dynobs.models import BUILT_IN, Likelihood, Model, model
 from dynobs.trials import Accepted, subject_rows, text
@@ -127,6 +128,55 @@ class Fit:
             for columns in [result.summary(level)]
             for row in zip(*columns.values(), strict=True)
         ).reindex(columns=["subject", "model", *next(iter(self.results.values())).summary(level)])
+
+    def contrast(
+        self, expression: str, minus: str | None = None, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """A combination of each subject's parameters, with an interval within that subject.
+
+        Parameters
+        ----------
+        expression
+            Parameters' names, joined by numbers, + - * /, log() and exp().
+        minus
+            A second expression, to subtract from the first.
+        level
+            That of the interval, which comes from the draws, or else from the profile likelihood.
+
+        Returns
+        -------
+        A row for each subject, with NaN if the subject lacks one of the parameters. After MCMC,
+        `p_positive` is the posterior probability that the contrast is above 0.
+
+        Examples
+        --------
+        >>> fit.contrast("sigma[drug] - sigma[placebo]")  # doctest: +SKIP
+        """
+        check_level(level)
+        known = dict.fromkeys(name for subject in self.results for name in self.params(subject))
+        if minus is not None:
+            expression += f" - {minus}" if minus in known else f" - ({minus})"
+        contrast = Contrast(expression, known)
+        return self._table(
+            (subject, {"contrast": expression} | self._contrast(subject, contrast, level))
+            for subject in self.results
+        )
+
+    def _contrast(self, subject: Hashable, contrast: Contrast, level: float) -> dict[str, float]:
+        result, tails = self.results[subject], [(1 - level) / 2, (1 + level) / 2]
+        own, draws = result.parameters, result.draws
+        if not set(contrast.names) <= set(own["parameter"]):
+            return dict.fromkeys(["estimate", "lower", "upper"], np.nan)
+        used, values = list(map(own["parameter"].index, contrast.names)), np.array(own["estimate"])
+        found = {"estimate": float(contrast(values[used]))}
+        if draws is None or needs_profile(own, draws.shape[1], level)[used].any():
+            lower, upper = contrast.profile_interval(self.likelihood(subject), values, level)
+            return found | {"lower": lower, "upper": upper}
+        drawn = contrast(np.concatenate(draws)[:, used])
+        found["lower"], found["upper"] = np.quantile(drawn, tails)
+        if self.method == "mcmc":
+            found |= {"estimate": float(np.median(drawn)), "p_positive": float((drawn > 0).mean())}
+        return found
 
     def population_summary(self, level: float = 0.95) -> pd.DataFrame:
         """A pooled fit's population means, medians and spreads, and differences between means.

@@ -14,15 +14,17 @@ def fit_results(
     criterion: str | None = None,
     level: float = 0.95,
     families: Mapping[str, Sequence[str]] | None = None,
+    contrasts: Sequence[Sequence[str]] = (),
 ) -> Results:
     """The tables that `dynobs fit` writes, its figures, its page and its verdict.
 
     `fits` are of the same trials, and `simulated` marks the page as such. `criterion` and
-    `families` are those of `dynobs.compare`, and `level` is that of the intervals.
+    `families` are those of `dynobs.compare`, and `level` is that of the intervals. `contrasts`
+    has a list of expressions for each fit.
 
     >>> Path("report.html").write_text(fit_results([fit, rival]).page.html(), "utf-8")
     """
-    draft = draft_report(fits, simulated, criterion, level, families)
+    draft = draft_report(fits, simulated, criterion, level, families, contrasts)
     for fit in fits:
         if "stimulus" in fit.model.columns and {"context", "p_positive"} & {*fit.trials}:
             from dynobs.studies.charlton import derived_page, derived_tables

@@ -21,6 +21,7 @@ _TABLES = {
     "advice": "Additions that clearly raise a subject's log-likelihood",
     "checks": "Tests of each subject's residuals",
     "comparison": "Summed scores (the best has a delta of 0) and random-effects selection",
+    "contrasts": "Contrasts within each subject",
     "families": "Random-effects selection between families of models",
     "goodness": "How well each model fits",
     "group": "The subjects' estimates",
@@ -38,10 +39,14 @@ def draft_report(
     criterion: str | None,
     level: float,
     families: Mapping[str, Sequence[str]] | None,
+    contrasts: Sequence[Sequence[str]] = (),
 ) -> Draft:
     tables = _tables(fits, criterion, level)
     if families:
         tables["families"] = compare(fits, criterion, families=families)
+    if any(contrasts):
+        asked = ((fit, each) for fit, own in zip(fits, contrasts, strict=True) for each in own)
+        tables["contrasts"] = joined([fit.contrast(each, level=level) for fit, each in asked])
     page = Page(_title(fits), words.verdict(fits, tables), simulated)
     draft, best_first = Draft(page, tables, _TABLES, panels.CAPTIONS), list(fits)
     if len(fits) > 1:
@@ -53,7 +58,7 @@ def draft_report(
     for _, figure, caption in figures[:1]:
         page.figure(figure, caption)
     page.section("Summary")
-    draft.show("families", "comparison", "goodness")
+    draft.show("families", "comparison", "goodness", "contrasts")
     page.section("Data against model")
     for _, figure, caption in figures[1:]:
         page.figure(figure, caption)

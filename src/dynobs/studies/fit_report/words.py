@@ -7,6 +7,7 @@ import pandas as pd
 
 from dynobs.comparison.fits import AS_LOG_EVIDENCE, criterion_name
 from dynobs.inference import Fit
+from dynobs.inference.subject import MOST_FOR_METROPOLIS
 from dynobs.parameters import Prior
 from dynobs.trials import text
 from dynobs.wording import counted, some
@@ -120,15 +121,20 @@ def methods(fit: Fit, level: float) -> str:
     settings, share = fit.settings, f"{100 * level:g}%"
     if fit.method == "mcmc":
         chains, kept = fit.draws(fit.subjects[0]).index.levshape
+        largest = max(len(fit.params(subject)) for subject in fit.subjects)
+        by_nuts = largest > MOST_FOR_METROPOLIS and not fit.population
+        sampler = "the No-U-Turn sampler (nutpie)" if by_nuts else "Metropolis–Hastings"
         who = "All subjects together, with partial pooling," if fit.population else "Each subject"
         return (
-            f"{who} had a posterior sampled by Metropolis–Hastings, in {chains} chains with "
+            f"{who} had a posterior sampled by {sampler}, in {chains} chains with "
             f"{kept:,} kept draws each, until R-hat was at most {settings.max_r_hat:g} "
             f"and the effective sample size at least {settings.min_ess:,}. Estimates are medians, "
             f"with central {share} intervals. AIC and BIC come from the likelihood's maximum. "
             f"The seed was {fit.seed}."
         )
-    intervals = "Wald intervals from the curvature"
+    intervals = "profile-likelihood intervals"
+    if "angle_sd" in next(iter(fit.results.values())).parameters:
+        intervals = "Wald intervals from the curvature"
     if settings.bootstrap:
         intervals = f"percentile intervals from {settings.bootstrap:,} bootstrap replicates"
     return (

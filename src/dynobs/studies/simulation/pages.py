@@ -63,11 +63,13 @@ def close(draft: Draft, scenario: Scenario, trials: str) -> None:
         page.section("Failures").table(draft.tables["failures"], "Fits that failed")
     searches = f"maximum likelihood ({settings.starts} or more starts)"
     how = "MCMC" if settings.method == "mcmc" else searches
-    kind = "bootstrap" if settings.bootstrap else "Wald" if settings.method == "ml" else "posterior"
+    kind = "bootstrap" if settings.bootstrap else "profile-likelihood"
+    kind = "posterior" if settings.method == "mcmc" else kind
+    if settings.intervals or kind != "profile-likelihood":
+        how += f", with {100 * scenario.level:g}% {kind} intervals"
     page.methods(
         f"Observers were simulated with all of their noise on {trials}. Each model was fitted to "
-        f"each subject by {how}, with {100 * scenario.level:g}% {kind} intervals. The seed was "
-        f"{settings.seed}."
+        f"each subject by {how}. The seed was {settings.seed}."
     )
     for sentence in _true_values(scenario):
         page.methods(sentence)

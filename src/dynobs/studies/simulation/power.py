@@ -56,7 +56,7 @@ def power(
     """
     sizes = groups.counts_of("subjects", subjects, 1, groups.MOST_SUBJECTS)
     replicates = whole_number("replicates", replicates, FEWEST_REPLICATES, MOST_REPLICATES)
-    fitting = make_settings(method=method, seed=seed, **settings)
+    fitting = make_settings(method=method, seed=seed, **{"intervals": False} | settings)
     scenarios = {
         count: Scenario.checked(models, design, options, params, fitting)
         for count, options in _lengths(design, trials, design_options or {}).items()

@@ -1,7 +1,7 @@
 """One simulated subject, fitted by every model, and the scenario that gives many of them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -69,9 +69,11 @@ def simulate_and_fit(replicate: Replicate) -> dict[str, Any]:
     maker = models[replicate.maker]
     answered, name = replicate.answer(maker, trials, truth), repr(replicate.place)
     found: dict[str, Any] = {"true": truth, "scores": {}, "failures": {}}
+    scores_only = replace(replicate.settings, intervals=False, bootstrap=0)
     for model in models:
+        settings = replicate.settings if model is maker else scores_only
         try:
-            fit = fit_subject(Task(model, name, answered, np.ones(len(trials)), replicate.settings))
+            fit = fit_subject(Task(model, name, answered, np.ones(len(trials)), settings))
         except InputError as error:
             prefix = f"Subject {name}, {model.label}: "
             found["failures"][model.label] = str(error).removeprefix(prefix)

@@ -66,7 +66,7 @@ def search_design(
     if replicates != 0:
         whole_number("replicates, unless 0,", replicates, FEWEST_REPLICATES, MOST_REPLICATES)
     sizes = groups.counts_of("subjects", subjects, 1, groups.MOST_SUBJECTS)
-    fitting = make_settings(seed=seed, **{"method": "ml"} | settings)
+    fitting = make_settings(seed=seed, **{"method": "ml", "intervals": False} | settings)
     scenarios = {}
     for name, (base, options) in _candidates(design, space or {}, design_options or {}).items():
         try:

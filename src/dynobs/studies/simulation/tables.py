@@ -48,10 +48,11 @@ def estimates_table(records: list[Record]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=[*PLACE, "parameter", *numbers, "doubtful"])
     table = table.astype(dict.fromkeys(numbers, float))
     true, error = table["true"], table["estimate"] - table["true"]
+    covered = (table["lower"] <= true) & (true <= table["upper"])
     return table.assign(
         error=error,
         percent_error=100 * error / true.abs().where(true != 0),
-        covered=(table["lower"] <= true) & (true <= table["upper"]),
+        covered=covered if table["lower"].notna().all() else np.nan,
     )
 
 
