@@ -34,6 +34,14 @@ def test_fit_gives_the_librarys_numbers(run):
     np.testing.assert_array_equal(saved.draws("2"), expected.draws(2))
 
 
+def test_a_contrast_goes_to_the_models_that_have_its_parameters(run, choices):
+    line = "fit choices.csv --method ml --model sdt --model sdt:bias=0,label=centred --contrast"
+    assert "They are: bias, sigma" in run(line, "sigma - gamma", status=2)
+    run(line, "sigma - 2 * bias", "--out", "out")
+    expected = dynobs.fit("sdt", choices, "ml").contrast("sigma - 2 * bias")
+    pd.testing.assert_frame_equal(pd.read_csv("out/contrasts.csv"), expected, rtol=1e-4)
+
+
 def test_flags_reach_the_models_that_have_their_names(run):
     run(f"{SIMULATE} --out trials.csv")
     run(

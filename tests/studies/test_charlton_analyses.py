@@ -56,7 +56,7 @@ def test_the_glms_bias_is_the_shift_of_its_curve_with_intervals_from_the_replica
     assert dynobs.model("dynamic-glm").predict(
         pd.concat([probe, probe.assign(contrast="high")], ignore_index=True), params
     )[1][3] == pytest.approx(0.5)
-    draws = found.draws("b")
+    draws = pd.DataFrame(found.results["b"].draws[0], columns=list(found.params("b")))
     weight = draws["w_context"] + draws["w_dynamic"] * (1 - np.exp(-3 * draws["gamma"]))
     expected = np.quantile(weight / draws["w_stimulus[low]"], [0.025, 0.975])
     np.testing.assert_allclose(row[["lower", "upper"]].astype(float), expected)

@@ -31,7 +31,7 @@ def plot_posterior(
 ) -> Axes:
     """A histogram of one subject's draws or bootstrap replicates, with the estimate."""
     ax, draws = style.axes(ax), _column(fit.draws(subject), parameter, "parameter")
-    ax.hist(draws, bins=40, density=True, color=style.colour(0))
+    ax.hist(draws.dropna(), bins=40, density=True, color=style.colour(0))
     ax.axvline(fit.params(subject)[parameter], color="black", linewidth=1)
     ax.set(xlabel=style.label(parameter), ylabel="density")
     return ax
@@ -65,7 +65,7 @@ def plot_corner(
     _, grid = style.subplots(n, n, size, size, sharex="col", squeeze=False)
     for (row, column), ax in np.ndenumerate(grid):
         if row == column:
-            ax.hist(shown[row], bins=30, histtype="stepfilled")
+            ax.hist(shown[row].dropna(), bins=30, histtype="stepfilled")
         elif row > column:
             step = -(-len(draws) // 1000)
             ax.plot(shown[column].iloc[::step], shown[row].iloc[::step], ".", ms=2, alpha=0.3)
