@@ -48,7 +48,9 @@ def test_an_interval_ends_where_the_profile_has_dropped_enough(short, level, tmp
     found += [
         score(fit, lambda b, s=s: log_likelihood(short, b, s), [0]) for s in ends.loc["sigma"]
     ]
-    np.testing.assert_allclose(found, stats.norm.ppf((1 + level) / 2), atol=0.02 if level == 0.95 else 0.06)
+    np.testing.assert_allclose(
+        found, stats.norm.ppf((1 + level) / 2), atol=0.02 if level == 0.95 else 0.06
+    )
 
 
 def test_an_interval_follows_a_ridge():
