@@ -1,5 +1,6 @@
 """The options that say how to read files, and the TOML file that can hold any command's options."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -9,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Parameter
 
 from dynobs.cli import console
+from dynobs.cli.values import pair, pairs, split
 from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from dynobs.reading import Reading
+    from dynobs.reading import Reading, ReadOptions
+
+_NAMED = {"column": "columns", "average": "average", "constant": "constants", "report": "reports"}
 
 
 @Parameter(name="*", group="Reading")
@@ -21,7 +25,7 @@ class Input:
     config: Path | None = None
     "A TOML file of options, such as an earlier run's run.toml. Flags override it."
     column: list[str] | None = None
-    "OURS=THEIRS: your name for one of our columns."
+    "OURS=THEIRS: your name for one of our columns, or several, as in session=day,block."
     where: list[str] | None = None
     "COLUMN=VALUE[,VALUE] keeps rows; COLUMN!=VALUE drops them."
     map: list[str] | None = None
@@ -34,12 +38,28 @@ class Input:
     "The column or columns (dot_*) of the dots' raw positions."
     average: list[str] | None = None
     "OURS=THEIRS: one of our columns as the mean of yours."
+    constant: list[str] | None = None
+    "COLUMN=VALUE: a column with one value. COLUMN[OTHER=VALUE], here or in --map, picks rows."
+    absent: list[str] | None = None
+    "COLUMN=CODE: the code that means that this cue was absent."
+    report: list[str] | None = None
+    "KIND=THEIRS: the column of each response in a row (auditory, visual or unity)."
+    side: str | None = None
+    "The column that gives an unsigned stimulus its side."
+    correct: str | None = None
+    "The column that says whether the response was correct, in place of the response."
+    counts: str | None = None
+    "POSITIVE,ALL: the columns of counts for each level; or ALL alone, beside a response."
+    proportions: str | None = None
+    "SHARE,ALL: the columns of the share of positive responses, and of the count of trials."
     name: str | None = None
     "A pattern for file names, such as {subject}_day{session}."
     sessions: str | None = None
     "The order of sessions that are named in words."
-    table: str | None = None
-    "An Excel sheet, or a path inside a .mat or JSON file."
+    restarts: bool = False
+    "Start a new session wherever the trial number falls."
+    table: list[str] | None = None
+    "NAME[:COLUMN=VALUE,...]: a sheet, or a path inside a file. Repeat it to stack tables."
     header: int | None = None
     "The line that holds the column names."
     delimiter: str | None = None
@@ -51,21 +71,58 @@ class Input:
     pad: bool = False
     "Short lines end in empty cells."
 
+    def options(self) -> "ReadOptions":
+        from dynobs.reading import ReadOptions
+
+        values = {key: value for key, value in asdict(self).items() if key != "config"}
+        for flag, option in _NAMED.items():
+            values[option] = pairs(f"--{flag}", values.pop(flag), "OURS=THEIRS", empty=True)
+        for key in ("sessions", "counts", "proportions"):
+            values[key] = split(values[key], ",") if values[key] else ()
+        values["miss"] = [value for each in self.miss or () for value in split(each, ",")]
+        values |= {key: {} for key in ("where", "where_not", "absent", "table")}
+        for flag, items in (("where", self.where), ("absent", self.absent)):
+            for column, listed in (
+                pair(f"--{flag}", each, "COLUMN=VALUE", True) for each in items or ()
+            ):
+                key = "where_not" if flag == "where" and column.endswith("!") else flag
+                values[key].setdefault(column.removesuffix("!").strip(), []).extend(
+                    split(listed, ",")
+                )
+        for name, listed in (_headed(each, "") for each in self.table or ()):
+            constants = (
+                pairs("--table", split(listed, ","), "NAME:COLUMN=VALUE,...") if name else {}
+            )
+            values["table"][name or listed] = constants
+        entries: dict[str, list[str]] = {}
+        for column, listed in (_headed(each, "response") for each in self.map or ()):
+            entries.setdefault(column, []).extend(split(listed, ","))
+        form = "[COLUMN:]THEIRS=OURS,..."
+        values["map"] = {name: pairs("--map", each, form, True) for name, each in entries.items()}
+        return ReadOptions(**values)
+
+
+def _headed(item: str, default: str) -> tuple[str, str]:
+    """The name before a colon, if there is one, and the items of the form A=B after it."""
+    found = re.fullmatch(r"((?:[^=,:\[{(]|[\[{(][^\]})]*+[\]})])++):([^=].*=.*)", item)
+    return (found[1].strip(), found[2]) if found else (default, item)
+
 
 class Request:
     """The flags on top of the TOML file, and a record of both from which a run can be repeated."""
 
     def __init__(self, files: Sequence[str], given: Input) -> None:
         from dynobs.reading import ReadOptions
-        from dynobs.reading.flags import options_from_flags
 
         self._stored = _load(given.config) if given.config else {}
         home = given.config.parent if given.config else Path()
         listed = _listed(self._stored.pop("files", []))
         self.files = list(files) or [str(home / Path(each).expanduser()) for each in listed]
-        flags = {key: value for key, value in asdict(given).items() if key != "config"}
-        stored = ReadOptions.from_dict(self._stored.pop("read", {}))
-        self.options = stored.merged(options_from_flags(**flags))
+        values = ReadOptions.from_dict(self._stored.pop("read", {})).as_dict()
+        for key, value in given.options().as_dict().items():
+            by_column = isinstance(value, dict) and key != "table"
+            values[key] = values.get(key, {}) | value if by_column else value
+        self.options = ReadOptions(**values)
         self.record: dict[str, Any] = {}
 
     def fill(self, *groups: Any) -> list[Any]:

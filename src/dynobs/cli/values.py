@@ -21,15 +21,36 @@ def parse(value: str) -> Any:
     return {"true": True, "false": False}.get(value.lower(), value)
 
 
-def pairs(flag: str, items: Iterable[str] | None) -> dict[str, str]:
-    """Items of the form NAME=VALUE. A name may have a level, as in sigma[low]."""
+def split(text: str, mark: str, most: int = -1) -> list[str]:
+    """Split at each `mark` that is outside brackets and has no backslash before it."""
+    parts, depth = [""], 0
+    for piece in re.findall(rf"\\{re.escape(mark)}|.", text, re.S):
+        # A bracket that follows no name is a plain character, such as the name of a key.
+        depth += piece in "([" and (depth > 0 or bool(re.match(r"[\w)\]]", parts[-1][-1:])))
+        depth -= piece in ")]" and depth > 0
+        if piece == mark and not depth and len(parts) != most + 1:
+            parts.append("")
+        else:
+            parts[-1] += piece[-1]
+    return [part.strip() for part in parts]
+
+
+def pair(flag: str, item: str, form: str = "NAME=VALUE", empty: bool = False) -> tuple[str, str]:
+    """The two sides of an item. The name may hold any character inside brackets."""
+    name, *value = split(item, "=", 1)
+    if not (name and value and (empty or value[0])):
+        raise InputError(f"{flag} takes {form}, not {item!r}.")
+    return name, value[0]
+
+
+def pairs(
+    flag: str, items: Iterable[str] | None, form: str = "NAME=VALUE", empty: bool = False
+) -> dict[str, str]:
+    """Items of the form NAME=VALUE, such as `sigma[low]=1` or `bias:bs(trial, df=4)[1]=0`."""
     found: dict[str, str] = {}
-    for item in items or ():
-        match = re.fullmatch(r"\s*(\w+(?:\[.*?\])?)\s*=\s*(\S.*?)\s*", item)
-        if not match:
-            raise InputError(f"{flag} takes NAME=VALUE, not {item!r}.")
-        if found.setdefault(match[1], match[2]) != match[2]:
-            raise InputError(f"{flag} gives {match[1]} twice: {found[match[1]]} and {match[2]}.")
+    for name, value in (pair(flag, item, form, empty) for item in items or ()):
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{flag} gives {name} twice: {found[name]} and {value}.")
     return found
 
 

@@ -1,173 +1,157 @@
-"""CSV, TSV and other text tables."""
+"""CSV, TSV and other text tables. Arrow parses them; this finds the names and judges odd lines."""
 
 import csv
-import io
 import re
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from statistics import median_low
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from dynobs.errors import InputError
-from dynobs.reading.headers import HEAD, expected, likeliest_header, no_header
-from dynobs.reading.limits import within, within_shape
+from dynobs.reading.headers import HEAD, header_row, no_header
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import NoTrialsError, Table, headed
+from dynobs.reading.table import NoTrialsError, Table, headed, within_shape
 
-Record = tuple[int, list[str]]  # the line on which a row starts, and its cells
-_BATCH = 20_000  # rows that are held as Python strings at one time
-
-
-def decoded(path: Path, options: ReadOptions) -> str:
-    """The file's text, with every kind of line end as a line feed."""
-    codecs = [options.encoding] if options.encoding else ["utf_8", "utf_16", "utf_32", "cp1252"]
-    matches = from_bytes(path.read_bytes(), cp_isolation=codecs, threshold=np.inf)
-    match = min(matches, key=lambda each: each.encoding == "cp1252", default=None)  # it fits all
-    if match is None or "\0" in (content := str(match)):
-        raise InputError(f"{path} is not text in {', '.join(codecs)}. Name its --encoding.")
-    return content.replace("\r\n", "\n").replace("\r", "\n") if "\r" in content else content
+_MARKS = "\t;,|"  # by rank: a name or a number holds a comma more often than a semicolon
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Table:
-    content = decoded(path, options)
-    lines = content.count("\n") + (not content.endswith("\n"))
-    within("rows", lines - 1, path)
-    delimiter, names, above, start = _layout(path, content, options)
-    within_shape(lines - start, len(names), path)
-    table = Table(path, {}, np.arange(start, lines) + 1)
-    table.count("above the column names", above)
-    body = _after(content, start)
-    columns = _regular(body, delimiter, len(names), len(table))
-    if columns is None:
-        rows = _squared(table, body, delimiter, start, len(names), options.pad)
-        table.positions, columns = _gathered(rows, len(names))
-    table.columns = headed(names, columns)
+def read_delimited(path: Path, content: str, options: ReadOptions) -> Table:
+    mark, start, end = _header(path, content, options)
+    header, body = content[start:end], content[end:]
+    if mark == " ":  # columns that are lined up with several spaces
+        header, body = (re.sub(r'(?m)(".*?")|^ +| +$|( ) *', r"\1\2", s) for s in (header, body))
+    names = next(csv.reader([header or body.lstrip("\n").partition("\n")[0]], delimiter=mark))
+    table = Table(path, {}, np.zeros(0, int))
+    table.count("above the column names", content.count("\n", 0, start))
+    columns = _columns(table, body, mark, len(names), content.count("\n", 0, end) + 1, options.pad)
+    table.columns = headed(names if header else [""] * len(names), columns)
     return table
 
 
-def _after(content: str, lines: int) -> str:
-    parts = content.split("\n", lines)
-    return parts[lines] if len(parts) > lines else ""
+def _quoted(marks: str) -> str:
+    """The pattern of a whole cell in quotation marks."""
+    edge = f"[^{re.escape(marks)}\n]"
+    return f'(?<!{edge})"(?:[^"]++|"")*+"(?!{edge})'
 
 
-def _layout(path: Path, content: str, options: ReadOptions) -> tuple[str, list[str], int, int]:
-    """The delimiter, the column names, and the lines before the names and before the trials.
+def _masked(text: str, marks: str) -> str:
+    """Text of the same length, with no delimiter or line end left inside a quoted cell."""
+    blanks = dict.fromkeys(map(ord, marks + "\n"), "_")
+    return re.sub(_quoted(marks), lambda cell: cell[0].translate(blanks), text)
 
-    The delimiter is the one under which the names come out best: counting marks, as a sniffer
-    does, goes wrong under title rows and decimal commas.
+
+def _header(path: Path, content: str, options: ReadOptions) -> tuple[str, int, int]:
+    """The delimiter, and where the column names start and end.
+
+    The delimiter is the one between the names. A sniffer of the whole text is misled by titles,
+    decimal commas and lists in cells.
     """
-    above = max((options.header or 0) - 1, 0)
-    sample, known = _after(content[:2_000_000], above), expected(options)
-    found: list[tuple[tuple[bool, int, int], str, int, list[Record]]] = []
-    for mark in options.delimiter or [mark for mark in "\t;,| " if mark in sample] or ",":
-        if mark == " " and any(each[0][0] for each in found):
-            break
-        head = _head(sample, mark)
-        rows = [cells for _, cells in head]
-        width = median_low([len(cells) for cells in rows if cells] or [0])
-        score, index = likeliest_header(rows if options.header is None else rows[:1], known)
-        if width:
-            split = width > 1 and len(rows[index]) > 1
-            found.append(((split, score, len(rows[index])), mark, index, head))
-    if not found:
+    skipped = re.match(rf"(?:.*\n?){{{max((options.header or 0) - 1, 0)}}}", content)
+    offset = skipped.end() if skipped else 0
+    sample = _masked(content[offset : offset + 500_000], options.delimiter or _MARKS + " ")
+    lines = list(islice((line for line in re.finditer(r".+\n?", sample) if line[0].strip()), HEAD))
+    if not lines:
         raise NoTrialsError(f"{path} is empty, or ends before its column names.")
-    (_, score, width), mark, index, head = max(found, key=lambda each: each[0])
-    if options.header == 0:
-        return mark, [""] * width, 0, 0
-    if not score and options.header is None:
+    for marks in [options.delimiter] if options.delimiter else [_MARKS, " "]:
+        # A delimiter of the names also parts the cells under them.
+        below = ["".join(each[0] for each in lines[n + 1 : n + 4]) for n in range(len(lines))]
+        own = [
+            next((m for m in marks if m in line[0].strip() and m in (more or m)), "")
+            for line, more in zip(lines, below, strict=True)
+        ]
+        rows = [line[0].split(mark or "\0") for line, mark in zip(lines, own, strict=True)]
+        index = header_row(rows, options) if options.header is None else 0
+        if own[index or 0]:
+            break
+    if index is None:
         raise no_header(path)
-    end, names = head[index]
-    return mark, names, above + (head[index - 1][0] if index else 0), above + end
+    start, end = lines[index].span() if options.header != 0 else (0, 0)
+    return options.delimiter or own[index] or ";", offset + start, offset + end
 
 
-def _reader(content: str, delimiter: str, *, strict: bool) -> Any:
-    lines = (line.group() for line in re.finditer(r".*\n|.+", content))
-    if delimiter == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ", strict=strict)
+def _parse(text: str, mark: str, width: int) -> tuple[pa.Table, list[Any]]:
+    """The rows that have `width` cells, and the others."""
+    odd: list[Any] = []
+    names, data = [str(number) for number in range(width)], text.encode() or b"\n"
+    parsed = arrow_csv.read_csv(
+        pa.py_buffer(data),
+        # With threads, Arrow would not number the odd rows.
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        arrow_csv.ParseOptions(
+            delimiter=mark,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: odd.append(row) or "skip",  # type: ignore[func-returns-value]
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+    return parsed[: None if text else 0], odd
 
 
-def _head(sample: str, delimiter: str) -> list[Record]:
-    """The first rows, each with the line on which it ends."""
-    reader, head = _reader(sample, delimiter, strict=False), []
-    try:
-        for cells in islice(reader, HEAD):
-            head.append((reader.line_num, cells))
-    except csv.Error:
-        pass  # a wrong delimiter can open a quotation that never ends
-    return head
+def _columns(table: Table, body: str, mark: str, width: int, first: int, pad: bool) -> list[Any]:
+    """The cells under the names. This also gives the table its rows' line numbers."""
+    unended = not body.endswith("\n")
+    lines = first + np.arange(count := body.count("\n") + (unended and bool(body)))
+    within_shape(count, width, table.path)
+    parsed, odd = _parse(body, mark, width)
+    if len(parsed) + len(odd) != count:
+        lines = _record_lines(table.path, body + "\n" * unended, mark, first)
+    table.positions = np.delete(lines, [row.number - 1 for row in odd])
+    mended = {
+        line: text
+        for row in odd
+        for line, last in [(lines[row.number - 1], unended and row.number == len(lines))]
+        if (text := _mended(table, row, line, mark, last, pad))
+    }
+    if not mended:
+        return parsed.columns
+    more, odd = _parse("\n".join(mended.values()), mark, width)
+    if odd:
+        raise _stray_quote(table.path, list(mended)[odd[0].number - 1])
+    order = np.argsort(positions := np.append(table.positions, list(mended)))
+    table.positions = positions[order]
+    return pa.concat_tables([parsed, more]).take(order).columns
 
 
-def _regular(body: str, delimiter: str, width: int, lines: int) -> list[pa.Array] | None:
-    """The columns, at Arrow's speed, if each line is one whole row."""
-    if delimiter == " " or body.startswith("#") or ('"' in body and body.count('"') % 2):
+def _record_lines(path: Path, body: str, mark: str, first: int) -> np.ndarray:
+    """The line on which each row starts, where quoted cells run over several lines."""
+    records = re.findall(f'(?:{_quoted(mark)}|[^"\n]++|")*+\n', body)
+    lines = first + np.cumsum([0, *(record.count("\n") for record in records[:-1])])
+    cell = f'(?:"(?:[^"]++|"")*+"|(?!"))[^{re.escape(mark)}]*+'
+    closed = re.compile(f"{cell}(?:{re.escape(mark)}{cell})*+")
+    for line, record in zip(lines, records, strict=True):
+        if not closed.fullmatch(record):  # Arrow has taken the next lines into this cell
+            raise _stray_quote(path, line)
+    return lines
+
+
+def _stray_quote(path: Path, line: int) -> InputError:
+    return InputError(f"{path}, line {line}: a quotation mark is out of place or never closed.")
+
+
+def _mended(table: Table, row: Any, line: int, mark: str, last: bool, pad: bool) -> str | None:
+    """An odd row with the right count of cells. One that may have slipped sideways is refused."""
+    text, width, edge = row.text, row.expected_columns, f"[^{re.escape(mark)}]"
+    if row.actual_columns > width:  # a quotation inside a quoted cell may have split it
+        nested = f'(?<!{edge})"((?:[^"]*+"[^"]*+")*?[^"]*+)"(?!{edge})'
+        text = re.sub(nested, lambda cell: '"' + re.sub('""?', '""', cell[1]) + '"', text)
+    cells = _masked(text, mark).split(mark)
+    causes = {
+        "empty": not "".join(cells).strip(),
+        "holding a remark": text.startswith("#") or (len(cells) == 1 and " " in text.strip()),
+        "cut short at the end of the file": len(cells) < width and last and not pad,
+    }
+    for cause in filter(causes.get, causes):
+        table.count(cause)
         return None
-    names = [str(number) for number in range(width)]
-    try:
-        parsed = arrow_csv.read_csv(
-            io.BytesIO(body.encode()),
-            arrow_csv.ReadOptions(column_names=names),
-            arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return parsed.columns if len(parsed) == lines else None
-
-
-def _records(path: Path, body: str, delimiter: str, start: int) -> Iterator[Record]:
-    reader, line = _reader(body, delimiter, strict=True), start + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: a quotation mark is out of place or never closed ({error})."
-        ) from None
-
-
-def _squared(
-    table: Table, body: str, delimiter: str, start: int, width: int, pad: bool
-) -> Iterator[Record]:
-    """Rows of exactly `width` cells. A row that might have slipped sideways is refused."""
-    unended = 0 if body.endswith("\n") else start + body.count("\n") + 1
-    for line, cells in _records(table.path, body, delimiter, start):
-        if len(cells) == width:
-            yield line, cells
-        elif not "".join(cells).strip():
-            table.count("empty")
-        elif cells[0].startswith("#") or (len(cells) == 1 and " " in cells[0].strip()):
-            table.count("holding a remark")
-        elif len(cells) < width and line == unended and not pad:
-            table.count("cut short at the end of the file")
-        elif not "".join(cells[width:]).strip() and (len(cells) > width or pad):
-            yield line, (cells + [""] * width)[:width]
-        else:
-            advice = (
-                "If only empty cells at the end are left out, pass --pad."
-                if len(cells) < width
-                else "Look for a stray delimiter, or set --delimiter or --header."
-            )
-            raise InputError(
-                f"{table.path}, line {line}: {len(cells)} cells stand under {width} column "
-                f"names. {advice}"
-            )
-
-
-def _gathered(rows: Iterator[Record], width: int) -> tuple[np.ndarray, list[pa.Array]]:
-    lines: list[int] = []
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while batch := list(islice(rows, _BATCH)):
-        lines += [line for line, _ in batch]
-        for chunk, cells in zip(chunks, zip(*(row for _, row in batch), strict=True), strict=True):
-            chunk.append(pa.array(cells, pa.string()))
-    return np.array(lines, int), [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+    if not "".join(cells[width:]).strip(' "') and (len(cells) >= width or pad):
+        return text[: len(mark.join(cells[:width]))] + mark * (width - len(cells))
+    advice = "Look for a stray delimiter, or set --delimiter or --header."
+    if len(cells) < width:
+        advice = "If only empty cells at the end are left out, pass --pad."
+    raise InputError(
+        f"{table.path}, line {line}: {len(cells)} cells stand under {width} column names. {advice}"
+    )

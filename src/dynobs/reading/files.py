@@ -8,12 +8,13 @@ from pathlib import Path
 
 from dynobs.errors import InputError
 from dynobs.reading.formats import FORMATS
-from dynobs.reading.limits import within
+from dynobs.reading.table import within
+from dynobs.trials.order import natural
 from dynobs.wording import some
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-_BIDS_FOLDERS = {"code", "derivatives", "phenotype", "sourcedata", "stimuli"}
+_BIDS = {"code", "derivatives", "phenotype", "sourcedata", "stimuli"}  # folders with no trials
 _RESULTS = ("report.html", "parameters.csv", "scores.csv")
 _DESCRIPTION = re.compile(
     r"(participants|dataset_description|readme|changes|licen[cs]e)\.\w+"
@@ -21,12 +22,6 @@ _DESCRIPTION = re.compile(
     r"|(sub|task)-.*_(events|bold|eeg|meg|physio|t1w)\.json",
     re.IGNORECASE,
 )
-
-
-def natural(name: object) -> list[tuple[int, str]]:
-    """A sort key under which run-2 comes before run-10."""
-    parts = re.findall(r"([0-9]{1,30})|([^0-9]+)", str(name))
-    return [(int(digits), "") if digits else (-1, word.casefold()) for digits, word in parts]
 
 
 def find_files(paths: Paths) -> tuple[list[Path], list[str]]:
@@ -60,7 +55,7 @@ def _expand(given: object, passed: list[Path]) -> Iterator[Path]:
         raise InputError(f"Expected a path, a folder or a glob, not {given!r}.")
     path = Path(given).expanduser()
     if path.is_dir():
-        yield from _walk(path, passed)
+        yield from _entries(path.iterdir(), passed)
     elif path.is_file():
         yield path
     else:
@@ -70,7 +65,7 @@ def _expand(given: object, passed: list[Path]) -> Iterator[Path]:
             raise InputError(f"No file matches {str(given)!r}.")
         for match in map(Path, sorted(names, key=natural)):
             if match.is_dir() and "**" not in str(path):
-                yield from _entry(match, passed)
+                yield from _entries([match], passed)
             elif match.is_file() and (_readable(match) or match.suffix == path.suffix != ""):
                 if "*" in str(path.parent) and _holds_results(match.parent):
                     passed.append(match)
@@ -78,21 +73,15 @@ def _expand(given: object, passed: list[Path]) -> Iterator[Path]:
                     yield match
 
 
-def _walk(folder: Path, passed: list[Path]) -> Iterator[Path]:
-    for path in sorted(folder.iterdir(), key=natural):
-        yield from _entry(path, passed)
-
-
-def _entry(path: Path, passed: list[Path]) -> Iterator[Path]:
-    if path.name.startswith((".", "__MACOSX")):
-        return
-    if not path.is_dir():
-        if _readable(path):
-            yield path
-    elif _holds_results(path) or (path.name in _BIDS_FOLDERS and any(path.parent.glob("sub-*"))):
-        passed.append(path)
-    elif not any(map(path.samefile, path.absolute().parents)):  # a link that leads back up
-        yield from _walk(path, passed)
+def _entries(paths: Iterable[Path], passed: list[Path]) -> Iterator[Path]:
+    shown = (path for path in paths if not path.name.startswith((".", "__MACOSX")))
+    for path in sorted(shown, key=natural):
+        if not path.is_dir():
+            yield from filter(_readable, [path])
+        elif _holds_results(path) or (path.name in _BIDS and any(path.parent.glob("sub-*"))):
+            passed.append(path)
+        elif not any(map(path.samefile, path.absolute().parents)):  # a link that leads back up
+            yield from _entries(path.iterdir(), passed)
 
 
 def _readable(path: Path) -> bool:

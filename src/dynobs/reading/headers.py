@@ -1,58 +1,42 @@
 """Which row holds the column names, and which of the file's columns are ours."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from difflib import get_close_matches
+from itertools import zip_longest
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dynobs.errors import InputError
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.table import Table
-from dynobs.trials.names import TRIAL_COUNTER, named_like
+from dynobs.reading.table import Table, cell_text, headed, within_shape
+from dynobs.reading.values import filled, label_text
+from dynobs.trials import ONLY_SUBJECT
+from dynobs.trials.names import LABELS, MEASURES, OURS, TRIAL_COUNTER, key, known_among, stands_for
 from dynobs.wording import some
 
-LABELS = ("subject", "session")
-MEASURES = (
-    *("response", "auditory", "visual", "visual_sd", "n_dots", "visual_level", "report"),
-    *("stimulus", "context", "contrast", "cue", "category", "category_mean", "category_sd"),
-)
-OURS = (*LABELS, "trial", "time", *MEASURES)
 DOTS = ("visual", "visual_sd", "n_dots")
-# Were these passed over, several people would be fitted as one.
-SUBJECT_ALIASES = frozenset(
-    stem + ending
-    for stem in ("subject", "subj", "sub", "participant", "observer")
-    for ending in ("", "id", "nr", "no", "num", "number", "name", "code", "idx")
-)
 HEAD = 200  # rows that are searched for the column names
-
 _NUMBER = re.compile(r"[-+−]?[\d.,]+(e[-+]?\d+)?|", re.IGNORECASE)
 
 
-def key(name: str) -> str:
-    """A name without its case and spacing: `Visual SD` is `visual_sd`."""
-    return re.sub(r"[\s_-]+|#\d+$", "", name.casefold())
-
-
-def expected(options: ReadOptions) -> frozenset[str]:
-    """The keys of the names that a table of trials is likely to have."""
-    names = [*OURS, *options.columns.values(), *options.where, *options.where_not, *options.map]
-    return SUBJECT_ALIASES | {key(name) for name in names if name}
-
-
-def likeliest_header(rows: Sequence[Sequence[str]], known: frozenset[str]) -> tuple[int, int]:
-    """The score and index of the first row with the most distinct words and known names."""
-    best = (0, 0)
-    widest = max(map(len, rows), default=0)
+def header_row(rows: Sequence[Sequence[str]], options: ReadOptions) -> int | None:
+    """The first row with the most distinct words and known names."""
+    wanted, widest = [*OURS, *options.named], max(map(len, rows), default=0)
+    best, found = 0, None
     for index, row in enumerate(rows):
-        cells = [cell.strip(' "') for cell in row if cell.strip()]
+        cells = [cell.strip(' "\n') for cell in row if cell.strip()]
         words = {key(cell) for cell in cells if not _NUMBER.fullmatch(cell)}
-        hits = len(words & known)
-        if (hits or 2 * len(words) > len(cells)) and len(words) + 2 * hits > best[0]:
-            best = (len(words) + 2 * hits, index)
+        hits = len(known_among(words, wanted))
+        if (hits or 2 * len(words) > len(cells)) and len(words) + 2 * hits > best:
+            best, found = len(words) + 2 * hits, index
             if hits > 1 and len(words) == widest:
                 break
-    return best
+    return found
 
 
 def no_header(path: Path) -> InputError:
@@ -62,19 +46,37 @@ def no_header(path: Path) -> InputError:
     )
 
 
+def from_grid(path: Path, rows: Sequence[Sequence[Any]], name: str, options: ReadOptions) -> Table:
+    """A table from rows of cells, as a sheet or a cell array holds them."""
+    width, start = max(map(len, rows)), options.header
+    within_shape(len(rows), width, path)
+    if start is None:
+        index = header_row([[cell_text(cell) for cell in row] for row in rows[:HEAD]], options)
+        if index is None:
+            raise no_header(path)
+        start = index + 1
+    names = [cell_text(cell) for cell in rows[start - 1]] if 0 < start <= len(rows) else []
+    columns = [cells[1:] for cells in zip_longest([None] * width, *rows[start:])]
+    table = Table(path, {}, np.arange(start, len(rows)) + 1, lambda n: f"{name} row {n}".strip())
+    table.fill(headed(names + [""] * (width - len(names)), columns))
+    table.count("above the column names", max(start - 1, 0))
+    return table
+
+
 def find(table: Table, name: str, flag: str) -> str:
     """The column that an option names, by our name or by the file's."""
     if name in table.columns:
         return name
     spelt = [ours for ours, theirs in table.theirs.items() if theirs == name]
     fits = spelt[:1] or [
-        each for each in table.columns if key(name) in (key(each), key(table.theirs.get(each, "")))
+        each
+        for each in table.columns
+        if key(name) in (key(each), key(table.theirs.get(each, each)))
     ]
     if len(fits) > 1:
         raise InputError(f"{table.path}: {flag} fits the columns {some(fits)}. Spell one exactly.")
     if not fits:
-        close = get_close_matches(name, table.columns, n=1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
+        hint = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, table.columns, 1))
         raise InputError(
             f"{table.path} has no column {name!r} for {flag}.{hint} "
             f"It has: {some(table.columns, 40)}."
@@ -84,54 +86,57 @@ def find(table: Table, name: str, flag: str) -> str:
 
 def holds_trials(table: Table, options: ReadOptions) -> bool:
     """Whether any column is a stimulus or a response, which a list of participants lacks."""
-    names = {key(options.columns.get(name, name)) for name in MEASURES}
-    return bool(len(table)) and any(key(name) in names for name in table.columns)
+    names = [*options.answers, *(options.columns.get(name, name) for name in MEASURES)]
+    return bool(len(table) and {*map(key, names)} & {*map(key, table.columns)})
 
 
 def rename(table: Table, options: ReadOptions) -> None:
     """Give columns our names. One that is mapped or derived wins over one that has the name."""
-    sources = {
-        ours: find(table, theirs, f"--column {ours}={theirs}")
-        for ours, theirs in options.columns.items()
-        if theirs
-    }
-    claimed = {*options.columns, *options.average, *(DOTS if options.dots else ())}
-    free = {name: key(name) for name in table.columns if name not in sources.values()}
+    constants = {name: value for name, value in options.constants.items() if name[-1:] != "]"}
+    if options.columns.get("subject") == "":
+        constants.setdefault("subject", ONLY_SUBJECT)
+    named = {ours: theirs for ours, theirs in options.columns.items() if theirs}
+    sources = {ours: _source(table, ours, theirs) for ours, theirs in named.items()}
+    claimed = {*options.columns, *options.average, *constants, *(DOTS if options.dots else ())}
+    free = [name for name in table.columns if name not in sources.values()]
     for ours in (name for name in OURS if name not in claimed):
-        if fits := _fitting(table, ours, free):
-            sources[ours] = fits
-    targets: dict[str, list[str]] = {}
-    for ours, theirs in sources.items():
-        targets.setdefault(theirs, []).append(ours)
+        try:
+            found = stands_for(ours, free)
+        except InputError as error:
+            raise InputError(f"{table.path}: {error}") from None
+        if found:
+            sources[ours] = found
+            table.notes += [f"Took the subject from the column {found!r}."] * (
+                key(found) != key(ours)
+            )
+    targets = {old: [new for new in sources if sources[new] == old] for old in sources.values()}
     # A column that the user does without must not be found later under a like name.
-    unwanted = {key(name) for name in claimed}
-    counters = named_like(TRIAL_COUNTER, free) if options.columns.get("trial") == "" else []
-    for name in (name for name in free if free[name] in unwanted or name in counters):
-        targets[name] = [set_aside(name, [*table.columns, name])]
+    unwanted = [*(re.escape(key(name)) for name in claimed)]
+    unwanted += [TRIAL_COUNTER] * (options.columns.get("trial") == "")
+    for name in (name for name in free if any(re.fullmatch(each, key(name)) for each in unwanted)):
+        targets[name] = [table.spare_name(name)]
         table.notes.append(f"The file's own column {name!r} is kept as {targets[name][0]!r}.")
     table.theirs = {new: old for old, names in targets.items() for new in names}
     table.columns = {
         new: cells for old, cells in table.columns.items() for new in targets.get(old, [old])
     }
-    if options.columns.get("subject") == "":
-        table.fill({"subject": ["all"] * len(table)})
+    for name, value in constants.items():
+        table.set_constant(name, value)
 
 
-def set_aside(name: str, taken: Iterable[str]) -> str:
-    while name in taken:
-        name += "_original"
-    return name
-
-
-def _fitting(table: Table, ours: str, free: dict[str, str]) -> str | None:
-    wanted = key(ours)
-    fits = [name for name, its_key in free.items() if its_key == wanted]
-    if not fits and ours == "subject":
-        fits = [name for name, its_key in free.items() if its_key in SUBJECT_ALIASES]
-        table.notes += [f"Took the subject from the column {name!r}." for name in fits]
-    if len(fits) > 1:
-        raise InputError(
-            f"{table.path}: the columns {fits[0]!r} and {fits[1]!r} both fit {ours!r}. "
-            f"Choose one, as in --column '{ours}={fits[1]}'."
-        )
-    return fits[0] if fits else None
+def _source(table: Table, ours: str, theirs: str) -> str:
+    """The column for --column. Of several, labels are joined, and otherwise one must be filled."""
+    flag = f"--column {ours}={theirs}"
+    if "," not in theirs or key(theirs) in map(key, table.columns):
+        return find(table, theirs, flag)
+    names = [find(table, name.strip(), flag) for name in theirs.split(",")]
+    parts = [table.columns[name].cast(pa.string()) for name in names]
+    table.pointed |= {ours for name in names if pa.types.is_floating(table.columns[name].type)}
+    if ours in LABELS:
+        table.columns[theirs] = pc.binary_join_element_wise(*map(label_text, parts), "_")
+        return theirs
+    given = [filled(table.columns[name]) for name in names]
+    if (twice := np.sum(given, axis=0) > 1).any():
+        raise table.error(int(twice.argmax()), theirs, f"{flag} needs one value in a row, not two.")
+    table.columns[theirs] = pc.choose(np.argmax(given, axis=0), *parts).fill_null("")
+    return theirs

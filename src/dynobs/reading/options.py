@@ -25,9 +25,17 @@ class ReadOptions:
     zero: float | None = None  # the stimulus that counts as zero
     dots: str | None = None  # the column or columns of the dots' raw positions
     average: Mapping[str, str] = field(default_factory=dict)  # ours → the columns to average
+    constants: Mapping[str, Any] = field(default_factory=dict)  # column → its value on every row
+    absent: Mapping[str, Any] = field(default_factory=dict)  # column → codes for an absent cue
+    reports: Mapping[str, str] = field(default_factory=dict)  # kind of report → its column
+    side: str | None = None  # the column that gives an unsigned stimulus its sign
+    correct: str | None = None  # the column that says whether the response was correct
+    counts: Sequence[str] = ()  # the columns of positive responses, if any, and of trials
+    proportions: Sequence[str] = ()  # the same, with the share of positive responses
     name: str | None = None  # a pattern for file names, such as "{subject}_day{session}"
     sessions: Sequence[Any] = ()  # the order of sessions that are named in words
-    table: str | None = None  # an Excel sheet, or a path inside a .mat or JSON file
+    restarts: bool = False  # whether a session starts wherever the trial number falls
+    table: Any = field(default_factory=dict)  # a sheet or a path in the file; or each → constants
     header: int | None = None  # the line of the column names; 0 for none
     delimiter: str | None = None
     decimal: str | None = None
@@ -40,6 +48,18 @@ class ReadOptions:
                 object.__setattr__(self, name, tidy(name, getattr(self, name)))
             elif getattr(ReadOptions, name, ()) is not None:
                 object.__setattr__(self, name, getattr(ReadOptions(), name))
+
+    @property
+    def answers(self) -> list[str]:
+        """The file's columns that hold the responses."""
+        named = [self.columns.get("response"), self.correct, *self.reports.values()]
+        return _parts([*named, *self.counts[:-1], *self.proportions[:1]]) or ["response"]
+
+    @property
+    def named(self) -> list[str]:
+        """The file's columns that these options mention."""
+        named = [*self.columns.values(), *self.where, *self.where_not, *self.map]
+        return _parts(named) + self.answers
 
     def as_dict(self) -> dict[str, Any]:
         """The options that are set, as plain TOML values."""
@@ -54,12 +74,9 @@ class ReadOptions:
                 raise unknown("reading option", key, known)
         return cls(**values)
 
-    def merged(self, overrides: "ReadOptions") -> "ReadOptions":
-        """These options, with those set in `overrides` on top. Tables merge column by column."""
-        values = self.as_dict()
-        for key, value in overrides.as_dict().items():
-            values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
-        return ReadOptions(**values)
+
+def _parts(names: Iterable[str | None]) -> list[str]:
+    return [part for name in names if name for part in (*name.split(","), name)]
 
 
 def _table(name: str, value: Any) -> Mapping[Any, Any]:
@@ -98,6 +115,11 @@ def _maps(name: str, value: Any) -> dict[str, dict[str, str]]:
     return {column: _names(name, entries) for column, entries in maps.items()}
 
 
+def _tables(name: str, value: Any) -> dict[str, dict[str, str]]:
+    given = value if isinstance(value, Mapping) else {each: {} for each in _words(name, value)}
+    return {_word(name, key): _names(name, constants) for key, constants in given.items()}
+
+
 def _number(name: str, value: Any) -> float:
     try:
         if math.isfinite(number := float(value)):
@@ -134,15 +156,16 @@ def _encoding(name: str, value: Any) -> str:
 
 
 _TIDY = {
-    **dict.fromkeys(["columns", "average"], _names),
-    **dict.fromkeys(["where", "where_not"], _conditions),
-    **dict.fromkeys(["miss", "sessions"], _words),
-    **dict.fromkeys(["dots", "name", "table"], _word),
+    **dict.fromkeys(["columns", "average", "constants", "reports"], _names),
+    **dict.fromkeys(["where", "where_not", "absent"], _conditions),
+    **dict.fromkeys(["miss", "sessions", "counts", "proportions"], _words),
+    **dict.fromkeys(["dots", "name", "side", "correct"], _word),
+    "table": _tables,
     "map": _maps,
     "zero": _number,
     "header": _line,
     "delimiter": _delimiter,
     "decimal": _decimal,
     "encoding": _encoding,
-    "pad": flag,
+    **dict.fromkeys(["pad", "restarts"], flag),
 }

@@ -1,8 +1,10 @@
 """From paths to one table of trials, step by step."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +12,95 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dynobs.errors import InputError
-from dynobs.reading import arranging, derived, file_names, headers, mapping, values
+from dynobs.errors import InputError, RowError
+from dynobs.reading import arranging, headers, layouts, mapping, values
 from dynobs.reading.files import Paths, find_files
 from dynobs.reading.formats import load
-from dynobs.reading.limits import within, within_shape
 from dynobs.reading.options import ReadOptions
-from dynobs.reading.result import Reading
-from dynobs.reading.table import NoTrialsError, Table
+from dynobs.reading.table import NoTrialsError, Table, stacked, within
+from dynobs.trials import labels, subject_rows
+from dynobs.trials.names import LABELS, MEASURES, OURS
 from dynobs.wording import counted, some
 
 logger = logging.getLogger("dynobs")
+_LEVELLED = ("response", "report", "visual_level", "context", "contrast", "cue", "category")
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """`notes` count every dropped row by cause and say what was inferred; `dropped` is the sum."""
+
+    trials: pd.DataFrame = field(repr=False)
+    files: tuple[Path, ...]
+    notes: tuple[str, ...]
+    dropped: int
+    _tables: tuple[Table, ...] = field(repr=False)
+    _origin: np.ndarray = field(repr=False)  # each row's position among all the tables' rows
+
+    def overview(self) -> pd.DataFrame:
+        """A row for each subject: counts, and the values of the response and of each condition."""
+        trials = self.trials
+        levelled = {name: labels(trials, name) for name in _LEVELLED if name in trials}
+        session = pd.factorize(trials["session"])[0] if "session" in trials else None
+        rows = []
+        for subject, own in subject_rows(trials, strict=False).items():
+            answers = levelled["response"][0][own] >= 0 if "response" in levelled else []
+            rows.append(
+                {
+                    "subject": subject,
+                    "sessions": 1 if session is None else len(np.unique(session[own])),
+                    "trials": len(own),
+                    "misses": len(own) - int(np.sum(answers)),
+                    **{name: _values(codes[own], all_) for name, (codes, all_) in levelled.items()},
+                }
+            )
+        return pd.DataFrame(rows)
+
+    def locate(self, error: InputError) -> InputError:
+        """The error with a file, line and column in place of a row label, if it has one."""
+        if not isinstance(error, RowError) or error.row not in self.trials.index:
+            return error
+        row: Any = error.row
+        ends = np.cumsum([len(table) for table in self._tables])
+        index = np.searchsorted(ends, self._origin[row], side="right")
+        table = self._tables[index]
+        problem = _advised(table, error, self.trials.iloc[row].get("report"))
+        return table.error(self._origin[row] - ends[index] + len(table), error.column, problem)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Apply `locate` to an error that is raised inside the block."""
+        try:
+            yield
+        except RowError as error:
+            raise self.locate(error) from None
+
+
+def _advised(table: Table, error: RowError, report: object) -> str:
+    """The problem, with flags that name the file's own columns."""
+    name, problem = table.theirs.get(error.column) or error.column, error.problem
+    if error.column == "response" and report == "unity":
+        return problem.replace("--map", "--map 'response[report=unity]:SAME=1,DIFFERENT=0'")
+    for listed in re.findall(r"'session=([^']*)'", problem):
+        theirs = [table.theirs.get(each, each) for each in listed.split(",")]
+        problem = problem.replace(f"={listed}'", f"={','.join(filter(None, theirs))}'")
+    if "--" in problem:
+        return problem
+    if problem.startswith("an empty cell"):
+        return f"{problem} To leave such rows out, pass --where '{name}!='."
+    if error.column == "response":
+        return f"{problem} Translate responses, as in --map A=0,B=1, and name misses with --miss."
+    return (
+        f"{problem} Name another column with --column {error.column}=THEIRS, translate values with "
+        f"--map '{name}:A=1,B=2', or drop rows with --where '{name}!=A'."
+    )
+
+
+def _values(codes: np.ndarray, names: list[str]) -> str:
+    present = [names[code] for code in np.unique(codes[codes >= 0])]
+    if len(present) > 9:
+        return f"{len(present):,} values, {present[0][:12]} to {present[-1][:12]}"
+    return some(present)
 
 
 def read_trials(paths: Paths, **options: Any) -> pd.DataFrame:
@@ -44,10 +124,13 @@ def read(paths: Paths, options: ReadOptions | None = None) -> Reading:
         tables = _load_all(files, options, notes)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    for table in tables:
+    for table, first in zip(tables, np.cumsum([1, *map(len, tables)]), strict=False):
         headers.rename(table, options)
-    file_names.label(tables, options)
+        if options.reports:
+            layouts.split_reports(table, options.reports, first)
+    arranging.label(tables, options)
     mapping.select(tables, options)
+    mapping.translate(tables, options)
     for table in tables:
         _interpret(table, options)
     notes += _account(tables)
@@ -82,15 +165,20 @@ def _load_all(files: Sequence[Path], options: ReadOptions, notes: list[str]) -> 
 
 
 def _interpret(table: Table, options: ReadOptions) -> None:
-    mapping.translate(table, options)
-    values.convert(table, options.decimal)
-    derived.derive(table, options)
-    for name in table.columns.keys() & headers.LABELS:
+    values.convert(table, table.columns, options.decimal)
+    values.refuse_errors(table)
+    layouts.derive(table, options)
+    for name in table.columns.keys() & LABELS:
         table.columns[name] = values.label_text(table.columns[name])
-    measures = [table.columns[name] for name in headers.MEASURES if name in table.columns]
-    if len(measures) > 1:  # instructions and breaks, which PsychoPy logs as rows
-        blank = np.logical_and.reduce([values.gaps(cells) for cells in measures])
+    measures = (table.columns.keys() & MEASURES) - {"report", *options.constants}
+    if len(measures) > 1:  # instructions and breaks, which PsychoPy and Gorilla log as rows
+        blank = np.ones(len(table), bool)
+        for name in sorted(measures, key=lambda name: values.is_text(table.columns[name])):
+            blank &= blank.any() and ~values.filled(table.columns[name])
         table.drop(blank, "with neither a stimulus nor a response")
+        if blank.any():  # those rows may have held the only words in a column of numbers
+            values.convert(table, table.columns.keys() - set(MEASURES), options.decimal)
+    layouts.expand_counts(table, options)
 
 
 def _account(tables: Sequence[Table]) -> list[str]:
@@ -118,11 +206,13 @@ def _arranged(tables: list[Table], notes: list[str], options: ReadOptions) -> Re
     paths = tuple(table.path for table in tables)
     file = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     if len(tables) > 1:
-        notes += arranging.part_files(trials, file, paths)
+        notes += arranging.part_files(trials, file, paths, bool(options.sessions))
     dropped = sum(sum(table.dropped.values()) for table in tables)
     sources = tuple(replace(table, columns={}) for table in tables)
     reading = Reading(trials, paths, tuple(notes), dropped, sources, np.arange(len(trials)))
     with reading.located():
+        if options.restarts:
+            arranging.part_at_restarts(trials)
         order = arranging.row_order(trials, file, options.sessions)
     if (np.diff(order) > 0).all():
         return reading
@@ -135,25 +225,11 @@ def _arranged(tables: list[Table], notes: list[str], options: ReadOptions) -> Re
 
 
 def _joined(tables: Sequence[Table]) -> pd.DataFrame:
-    names = dict.fromkeys(name for table in tables for name in table.columns)
-    within_shape(sum(map(len, tables)), len(names), "The input")
-    for name in filter(names.__contains__, headers.OURS):
+    for name in OURS:
         has = {name in table.columns: table.path for table in tables}
-        if False in has:
+        if len(has) > 1:
             raise InputError(
                 f"{has[False]} has no column {name!r}, which {has[True]} has. Choose the files "
                 f"of trials with a glob, or do without the column: --column {name}="
             )
-    columns = {
-        name: _stacked([table.columns.get(name, pa.nulls(len(table))) for table in tables])
-        for name in names
-    }
-    return pa.table(columns).to_pandas()
-
-
-def _stacked(parts: list[pa.Array]) -> pa.ChunkedArray:
-    """One column from every file's part of it: text if any part is text."""
-    kinds = {part.type for part in parts if part.null_count < len(part)}
-    kind = pa.string() if pa.string() in kinds else min(kinds) if len(kinds) == 1 else pa.float64()
-    cast = [part if part.type == kind else part.cast(kind, safe=False) for part in parts]
-    return pa.chunked_array([c for part in cast for c in getattr(part, "chunks", [part])], kind)
+    return pa.table(stacked(tables).columns).to_pandas()

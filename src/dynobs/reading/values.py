@@ -1,17 +1,17 @@
 """Text cells as numbers, words and gaps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dynobs.reading.headers import LABELS, OURS
 from dynobs.reading.table import Table
+from dynobs.trials.names import LABELS, OURS
 
 GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "#N/A", "<NA>", "undefined")
 # Among words, "none" may be a level. Among numbers, it can only be a gap.
-_GAPS_AMONG_NUMBERS = pa.array(sorted({gap.lower() for gap in GAPS} | {"[]", "--"}))
+_GAPS_AMONG_NUMBERS = pa.array(sorted({gap.lower() for gap in GAPS} | {"[]", "--", "."}))
 _NO_TEXT = pa.scalar(None, pa.string())
 _SPACES = "[ '’\u00a0\u202f]"
 
@@ -34,9 +34,11 @@ def mask(flags: pa.Array) -> np.ndarray:
     return np.asarray(pc.fill_null(flags, False))
 
 
-def gaps(cells: pa.Array) -> np.ndarray:
-    """Where a column is empty."""
-    return np.asarray(pc.is_null(cells, nan_is_null=True))
+def filled(cells: pa.Array) -> np.ndarray:
+    """Where a column is not empty."""
+    if is_text(cells):
+        return ~mask(pc.is_in(pc.utf8_trim_whitespace(cells).fill_null(""), pa.array(GAPS)))
+    return ~np.asarray(pc.is_null(cells, nan_is_null=True))
 
 
 def rows_where_all(table: Table, test: Callable[[str, pa.Array], pa.Array]) -> np.ndarray:
@@ -50,27 +52,29 @@ def rows_where_all(table: Table, test: Callable[[str, pa.Array], pa.Array]) -> n
 
 
 def label_text(cells: pa.Array) -> pa.Array:
-    """Subjects' or sessions' names. NA is someone's initials, unless the others are numbers."""
+    """Subjects' or sessions' names."""
     names = pc.cast(cells, pa.string())
     written = pc.unique(names)
     if not (trimmed := pc.utf8_trim_whitespace(written)).equals(written):
         names = pc.utf8_trim_whitespace(names)
     distinct = set(trimmed.to_pylist()) - {None}
-    others = distinct - set(GAPS)
-    numbered = bool(others) and all(name.isdecimal() for name in others)
-    empty = (distinct - others) - (set() if numbered else {"NA"})
+    empty = distinct & set(GAPS)
+    if "NA" in empty:  # someone's initials, unless it is scattered or rare among numbers
+        rows = np.flatnonzero(mask(pc.equal(names, "NA")))
+        whole = np.ptp(rows) < len(rows) and 2 * len(rows) * len(distinct) >= len(names)
+        empty -= {"NA"} if whole or not all(map(str.isdecimal, distinct - empty)) else set()
     return _without(names, pc.is_in(names, pa.array(empty, pa.string()))) if empty else names
 
 
-def convert(table: Table, decimal: str | None) -> None:
-    """Turn every column that holds only numbers and gaps into numbers."""
-    texts = {n: c for n, c in table.columns.items() if is_text(c) and n not in LABELS}
+def convert(table: Table, names: Iterable[str], decimal: str | None) -> None:
+    """Turn each of these columns that holds only numbers and gaps into numbers."""
+    texts = {n: table.columns[n] for n in names if is_text(table.columns[n]) and n not in LABELS}
     plain = {name: _plain(cells) for name, cells in texts.items()}
     spelt = {name: _respelt(texts[name]) for name in texts if plain[name] is None}
     commas = any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in spelt.values())
     if decimal == "," or (commas and not decimal):  # then 1.234 may not be what it seems
-        reals = [n for n in texts if n not in spelt and n not in table.pointed and _real(plain[n])]
-        spelt |= {name: _respelt(texts[name]) for name in reals}
+        unsure = texts.keys() - spelt.keys() - table.pointed
+        spelt |= {name: _respelt(texts[name]) for name in unsure if plain[name].type != pa.int64()}
     shown = {name: _marks_shown(cells) for name, cells in spelt.items() if commas and not decimal}
     in_file = {mark for marks, numeric in shown.values() if numeric for mark in marks}
     for name, cells in texts.items():
@@ -87,8 +91,14 @@ def convert(table: Table, decimal: str | None) -> None:
         table.notes.append("Read commas in numbers as decimal marks.")
 
 
-def _real(cells: pa.Array) -> bool:
-    return pa.types.is_floating(cells.type)
+def refuse_errors(table: Table) -> None:
+    """A spreadsheet's error, such as #REF!, is neither a missed trial nor a level."""
+    for name in (name for name in OURS if name in table.columns and is_text(table.columns[name])):
+        cells = table.columns[name]
+        written = pc.unique(cells)
+        for value in written.filter(pc.match_substring_regex(written, r"^#[\pL/0]+[!?]$")):
+            problem = f"{value} is a spreadsheet's error. Mend the formula, or clear the cell."
+            raise table.error(pc.index(cells, value).as_py(), name, problem)
 
 
 def _without(cells: pa.Array, flags: pa.Array) -> pa.Array:
@@ -123,7 +133,7 @@ def _marks_shown(spelt: pa.Array) -> tuple[set[str], bool]:
     """The decimal marks that some cell proves, and whether every cell is a number."""
     point, comma = (mask(pc.match_substring_regex(spelt, _NUMBER[mark])) for mark in ".,")
     proofs = {".": point & ~comma, ",": comma & ~point}
-    numeric = bool((point | comma | gaps(spelt)).all())
+    numeric = bool((point | comma | ~filled(spelt)).all())
     return {mark for mark, proof in proofs.items() if proof.any()}, numeric
 
 
@@ -137,6 +147,7 @@ def _mark(table: Table, name: str, spelt: pa.Array, own: set[str], in_file: set[
     if not used or (not own and len(used) == 1 and used == (in_file or {"."})):
         return min(used, default=".")
     if name not in OURS:
+        table.notes.append(f"Left {name!r} as text. If it holds numbers, pass --decimal.")
         return None
     value = doubtful[0].as_py()
     row = pc.index(pc.match_substring(table.columns[name], value.lstrip("-")), True).as_py()
@@ -162,7 +173,5 @@ def _parsed(cells: pa.Array, spelt: pa.Array, mark: str | None, ours: bool) -> p
 
 def _zero_padded(cells: pa.Array, numbers: pa.Array) -> bool:
     """Whether whole numbers are written like 007, which makes them names."""
-    if not pa.types.is_integer(numbers.type):
-        return False
-    padded = pc.and_(pc.starts_with(cells, "0"), pc.not_equal(numbers, 0))
-    return bool(pc.any(padded).as_py())
+    padded = numbers.type == pa.int64() and pc.starts_with(cells, "0")
+    return padded is not False and bool(pc.any(pc.and_(padded, pc.not_equal(numbers, 0))).as_py())

@@ -76,6 +76,8 @@ def _refuse_hidden_subjects(trials: pd.DataFrame) -> None:
             continue
         if stimuli.size and stimuli.groupby(codes).nunique().max(axis=None) <= 1:
             continue  # it names the stimulus
+        if not stimuli.size and np.count_nonzero(np.diff(codes)) > 5 * count:
+            continue  # it changes from trial to trial, so it may name a stimulus
         raise InputError(
             f"The column {name!r} has {count:,} values, which may be different people. If they "
             f"are, pass --column 'subject={name}'. If all rows are from one person, pass --column "
@@ -118,9 +120,8 @@ def _repeats(trials: pd.DataFrame, counter: str, by: Iterable[str] | None = None
     """The rows that repeat a trial. It may have frames, and one answer of each kind of report."""
     columns = [*_present(trials, [*(LABELS if by is None else by), "report"]), counter]
     answer = _present(trials, ["response", "stimulus", "auditory"])[:1]
-    counted = trials[counter].notna().to_numpy()
-    if answer:
-        counted = counted & trials[answer[0]].notna().to_numpy()
+    needed = [counter, *answer, *_present(trials, LABELS)]  # an empty label has its own refusal
+    counted = trials[needed].notna().all(axis=1).to_numpy()
     repeated = np.zeros(len(trials), bool)
     repeated[counted] = trials[list(dict.fromkeys(columns))][counted].duplicated()
     return repeated
@@ -133,7 +134,9 @@ def refuse_repeats(trials: pd.DataFrame, counter: str) -> None:
         return
     parts = _telling_apart(trials, counter)
     theirs = ",".join(map(str, parts)) or "THEIRS"
-    advice = f"If the numbers restart with each block or day, pass --column 'session={theirs}'. "
+    flag = f"--column 'session={theirs}'" if parts else "--restarts"
+    named = f"--column 'trial={counter}' " * (counter != "trial")
+    advice = f"If the numbers restart with each block or day, pass {named}{flag}. "
     if _may_be_people(trials, parts):
         advice += f"If they restart with each person, pass --column 'subject={theirs}'. "
     problem = (

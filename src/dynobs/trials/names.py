@@ -13,7 +13,7 @@ MEASURES = (
     *("context", "contrast", "cue", "category", "category_mean", "category_sd"),
 )
 OURS = (*LABELS, "trial", "time", *MEASURES)
-FILE_PART = "file_part"  # the reader's name for the table or piece of a file that a row is from
+FILE_PART = "file_part"  # the reader's name for the piece of a file that a row is from
 COUNTED = "counted_row"  # marks trials that were made from counts, and so have no order
 
 _ID = "(p?id|nr|no|num|number|name|code|idx|initials)?"
@@ -25,13 +25,14 @@ SUBJECT_NAMES = (
     f"(url)?prolific(participant)?{_ID}",
     "(mturk)?workerid",
 )
+_SUBJECT = re.compile("|".join(SUBJECT_NAMES))
 # Names that mean the subject in some labs, and a stimulus or a block in others.
 PERHAPS_SUBJECT = (
     f"(ppt?|pp?n|vpn?|person|user|patient|animal|mouse|rat|monkey|file|sona){_ID}"
-    "|[psu]?id|name|initials|runid|(jatos)?(study)?resultid|index1"
+    "|[psu]?id|name|initials|runid|(jatos)?(study)?resultid|table"
 )
 TRIAL_COUNTER = "trial(n|nr|no|num|number|index|idx|count|counter)"
-SESSION_PART = "(session|sess|day|date|block|run|part|phase|visit).*"
+SESSION_PART = "(sess|day|date|block|run|phase|visit).*|part"
 
 
 @lru_cache(maxsize=4096)
@@ -43,6 +44,12 @@ def key(name: Hashable) -> str:
 def named_like(pattern: str, names: Iterable[str]) -> list[str]:
     """The names whose keys match a pattern."""
     return [name for name in names if re.fullmatch(pattern, key(name))]
+
+
+def known_among(names: Iterable[str], wanted: Iterable[str]) -> list[str]:
+    """Those of the names that are wanted, or that mean the subject."""
+    keys = {*map(key, wanted)}
+    return [name for name in names if key(name) in keys or _SUBJECT.fullmatch(key(name))]
 
 
 def stands_for(ours: str, names: Iterable[str]) -> str | None:

@@ -1,6 +1,10 @@
 """Which rows belong to each subject, and in what order they happened."""
 
+import re
 from collections.abc import Hashable
+from contextlib import suppress
+from datetime import date
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -10,6 +14,12 @@ from dynobs.trials.columns import numbers, refuse, text
 from dynobs.trials.names import COUNTED
 
 ONLY_SUBJECT = "all"  # the name when there is no `subject` column
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_NAMED_MONTH = rf"(?P<b>{'|'.join(_MONTHS)})[a-z]*"
+_FIELDS = {"Y": r"(?P<y>(?:19|20)\d\d)", "y": r"(?P<y>\d\d)", "b": _NAMED_MONTH}
+# Within a group, the ways to write a date are equally likely. The first group that fits is used.
+_DATE_FORMS = (("Ybd", "dbY", "bdY"), ("dby", "bdy"), ("Ymd", "dmY", "mdY"), ("ymd", "dmy", "mdy"))
 
 
 def subject_rows(trials: pd.DataFrame, *, strict: bool = True) -> dict[Hashable, np.ndarray]:
@@ -37,6 +47,44 @@ def in_order(trials: pd.DataFrame) -> pd.DataFrame:
     """The table with each subject's rows together and in the order in which they happened."""
     rows = subject_rows(trials, strict=COUNTED not in trials)
     return trials.iloc[np.concatenate(list(rows.values()))]
+
+
+def natural(name: object) -> list[tuple[int, str]]:
+    """A sort key under which run-2 comes before run-10."""
+    parts = re.findall(r"([0-9]{1,30})|([^0-9]+)", str(name))
+    return [(int(digits), "") if digits else (-1, word.casefold()) for digits, word in parts]
+
+
+@lru_cache(maxsize=64)  # most subjects have the same sessions
+def session_orders(names: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """The orders that sessions' names allow, by date or by number.
+
+    There is none for names in words, and there may be two for dates such as 01/02/2024.
+    """
+    for forms in _DATE_FORMS:
+        readings = [{name: _date(name, form) for name in names} for form in forms]
+        orders = {
+            tuple(sorted(names, key=lambda name: (dates[name], natural(name))))
+            for dates in readings
+            if all(dates.values())
+        }
+        if orders:
+            return sorted(orders)
+    if len({re.sub(r"\d+", "0", name.casefold()) for name in names}) > 1:
+        return []
+    decimals = all(re.fullmatch(r"-?\d+\.\d+", name) for name in names)
+    return [tuple(sorted(names, key=float if decimals else natural))]
+
+
+def _date(name: str, form: str) -> date | None:
+    """The date in a name, if its fields come in this order."""
+    for digits, gap in ((r"\d\d?", r"[-_./, ]{0,2}" if "b" in form else "[-_./ ]"), (r"\d\d", "")):
+        fields = (_FIELDS.get(field, f"(?P<{field}>{digits})") for field in form)
+        if found := re.search(rf"(?<![\d:]){gap.join(fields)}(?!\d)", name.casefold()):
+            month = _MONTHS.index(found["b"]) + 1 if "b" in form else int(found["m"])
+            with suppress(ValueError):
+                return date(int(found["y"]) + 2000 * ("y" in form), month, int(found["d"]))
+    return None
 
 
 def _codes(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[Hashable]]:
