@@ -100,6 +100,7 @@ def test_as_people_save_them(write, content):
         (PLAIN, {"where": ["stimulus=3"]}, "no row has '3'"),
         (PLAIN + "3\n4,1\n", {}, "line 4.*--pad"),
         (PLAIN + '3,"1\n4,1\n', {}, "line 4.*quotation"),
+        (PLAIN + '3,"1', {}, "line 4.*quotation"),
         ('response,note\n1,"5 inch\n0,x\n1,"a" b\n', {}, "line 2.*quotation"),
         ('response,note\n1,"a\nb"\nk,c\n', {"map": ["1=1"]}, "line 4.*'k'"),
         ("stimulus,response,contrast\n1,0,#REF!\n", {}, "line 2.*spreadsheet's error"),

@@ -56,12 +56,7 @@ def _header(path: Path, content: str, options: ReadOptions) -> tuple[str, int, i
     if not lines:
         raise NoTrialsError(f"{path} is empty, or ends before its column names.")
     for marks in [options.delimiter] if options.delimiter else [_MARKS, " "]:
-        # A delimiter of the names also parts the cells under them.
-        below = ["".join(each[0] for each in lines[n + 1 : n + 4]) for n in range(len(lines))]
-        own = [
-            next((m for m in marks if m in line[0].strip() and m in (more or m)), "")
-            for line, more in zip(lines, below, strict=True)
-        ]
+        own = [_delimiter(marks, [each[0] for each in lines[n : n + 4]]) for n in range(len(lines))]
         rows = [line[0].split(mark or "\0") for line, mark in zip(lines, own, strict=True)]
         index = header_row(rows, options) if options.header is None else 0
         if own[index or 0]:
@@ -70,6 +65,12 @@ def _header(path: Path, content: str, options: ReadOptions) -> tuple[str, int, i
         raise no_header(path)
     start, end = lines[index].span() if options.header != 0 else (0, 0)
     return options.delimiter or own[index] or ";", offset + start, offset + end
+
+
+def _delimiter(marks: str, lines: list[str]) -> str:
+    """The mark between the first line's cells, which must also be in the lines under it."""
+    shared = [mark for mark in marks if mark in lines[0] and mark in ("".join(lines[1:]) or mark)]
+    return min(shared, key=lambda mark: mark not in lines[0].strip(), default="")
 
 
 def _parse(text: str, mark: str, width: int) -> tuple[pa.Table, list[Any]]:
@@ -97,7 +98,7 @@ def _columns(table: Table, body: str, mark: str, width: int, first: int, pad: bo
     lines = first + np.arange(count := body.count("\n") + (unended and bool(body)))
     within_shape(count, width, table.path)
     parsed, odd = _parse(body, mark, width)
-    if len(parsed) + len(odd) != count:
+    if len(parsed) + len(odd) != count or body[body.rfind("\n") + 1 :].count('"') % 2:
         lines = _record_lines(table.path, body + "\n" * unended, mark, first)
     table.positions = np.delete(lines, [row.number - 1 for row in odd])
     mended = {

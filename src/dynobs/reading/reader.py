@@ -171,6 +171,7 @@ def _interpret(table: Table, options: ReadOptions) -> None:
     for name in table.columns.keys() & LABELS:
         table.columns[name] = values.label_text(table.columns[name])
     measures = (table.columns.keys() & MEASURES) - {"report", *options.constants}
+    measures |= table.columns.keys() & {"subject"} if len(measures) == 1 else set()
     if len(measures) > 1:  # instructions and breaks, which PsychoPy and Gorilla log as rows
         blank = np.ones(len(table), bool)
         for name in sorted(measures, key=lambda name: values.is_text(table.columns[name])):

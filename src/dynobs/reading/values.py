@@ -73,8 +73,8 @@ def convert(table: Table, names: Iterable[str], decimal: str | None) -> None:
     spelt = {name: _respelt(texts[name]) for name in texts if plain[name] is None}
     commas = any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in spelt.values())
     if decimal == "," or (commas and not decimal):  # then 1.234 may not be what it seems
-        unsure = texts.keys() - spelt.keys() - table.pointed
-        spelt |= {name: _respelt(texts[name]) for name in unsure if plain[name].type != pa.int64()}
+        reals = {n for n, cells in plain.items() if cells is not None and cells.type != pa.int64()}
+        spelt |= {name: _respelt(texts[name]) for name in reals - table.pointed}
     shown = {name: _marks_shown(cells) for name, cells in spelt.items() if commas and not decimal}
     in_file = {mark for marks, numeric in shown.values() if numeric for mark in marks}
     for name, cells in texts.items():
