@@ -9,7 +9,7 @@ import statsmodels.api as sm
 import dynobs
 from benchmarks.timing import Result, best_time
 from dynobs.analysis import auditory_weights
-from dynobs.studies.beierholm.findings import Findings, analyse_behaviour
+from dynobs.studies.beierholm.experiment import Experiment
 
 
 def weights_by_statsmodels(trials: pd.DataFrame) -> np.ndarray:
@@ -43,7 +43,7 @@ def run(quick: bool) -> Iterator[Result]:
     )
     for name in ("sinusoid", "jumps"):
         table = simulated(name, subjects)
-        seconds = best_time(lambda table=table: analyse_behaviour(Findings("", table)))
+        seconds = best_time(lambda table=table: Experiment(table).complete())
         yield Result(
             f"All model-free analyses, {name}, {subjects} subjects",
             seconds,

@@ -10,7 +10,6 @@ import pytest
 
 from dynobs.report import style
 from dynobs.report.page import Page
-from dynobs.studies.claims import Claim, add_claims, claims_table, claims_verdict
 
 
 def cells(table):
@@ -67,18 +66,3 @@ def test_matplotlib_loads_only_when_a_figure_is_drawn():
         "assert 'matplotlib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_a_failed_claim_stays_with_its_reason():
-    table = claims_table(
-        [
-            Claim("a", "1", "1", "equal", np.True_, "unused"),
-            Claim("b", "1", "2", "equal", False, "A misprint."),
-            Claim("c", "1", "3", "equal", False),
-        ]
-    )
-    assert table.reason.tolist() == ["", "A misprint.", "The cause is not known."]
-    assert claims_verdict(table).startswith("1 of 3 claims hold")
-    page = Page("t", "v")
-    add_claims(page, table)
-    assert "A misprint." in page.html()

@@ -28,10 +28,9 @@ def test_the_course_has_a_line_and_its_noise_for_each_jump():
 
 def test_jump_weights_show_one_direction():
     weights = analysis.jump_weights(observed("jumps", subjects=3, noise=0))
-    up, down = (
-        figures.plot_jump_weights(weights, way).lines[1].get_ydata() for way in ("up", "down")
-    )
-    assert up[10] - up[9] > 0.3 and down[10] - down[9] < -0.3
+    for way, sign in {"up": 1, "down": -1}.items():
+        _, before, after = figures.plot_jump_weights(weights, way).lines
+        assert sign * (after.get_ydata()[0] - before.get_ydata()[-1]) > 0.3
     with pytest.raises(dynobs.InputError, match="direction"):
         figures.plot_jump_weights(weights, "left")
 
@@ -42,6 +41,14 @@ def test_the_noise_is_the_first_subjects_within_the_window():
     cloud, belief = figures.plot_noise(trials, beliefs, start=10, seconds=20).lines
     assert np.allclose(np.diff(cloud.get_xdata()), 0.2) and 99 <= len(cloud.get_xdata()) <= 101
     assert np.allclose(belief.get_ydata(), 2 * cloud.get_ydata())
+
+
+def test_a_jump_is_drawn_upright_at_its_time():
+    trials = dynobs.design("jumps", seed=1)
+    time, sd = figures.plot_noise(trials, seconds=29).lines[0].get_data()
+    large = np.abs(np.diff(sd)) > 4
+    assert time[1:][large].tolist() == time[:-1][large].tolist()
+    assert time[1:][large].tolist() == [trials.up_jump[0], trials.down_jump[0]]
 
 
 @pytest.mark.parametrize("kind", ["png", "svg", "pdf"])

@@ -72,7 +72,7 @@ def reproduce(
     given: Input = Input(),
     how: Running = Running(),
 ) -> None:
-    """Run a paper's whole pipeline on simulated observers or on your trials, and judge its claims.
+    """Run a paper's whole pipeline on 20 simulated cohorts, and judge its claims.
 
     Parameters
     ----------
@@ -81,7 +81,7 @@ def reproduce(
     data
         Your own trials, in place of simulated ones.
     quick
-        A small size, to see that it runs.
+        One small cohort, to see that it runs.
     seed
         Of the random numbers; by default the paper's year.
     """
@@ -98,9 +98,10 @@ def reproduce(
     with located, running("reproduce", how, [paper, options], trials, ("claims.csv",)) as run:
         results = study.reproduce(trials, jobs=how.jobs, progress=run.progress, **options)
         run.publish(results, {"run.toml": request.toml()} if reading else {})
-    failed = results.tables["claims"].query("not holds")
+    failed = results.tables["claims"].dropna(subset="holds").query("not holds")
     if len(failed):
-        console.show("Claims that do not hold", failed[["claim", "paper", "ours"]])
+        shown = failed[["kind", "claim", "rate"]].dropna(axis=1, how="all")
+        console.show("Claims that do not hold", shown)
     run.conclude(results)
 
 

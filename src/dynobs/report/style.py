@@ -109,5 +109,6 @@ def band(
 ) -> None:
     """A line inside its shaded interval."""
     x, lower, upper = (np.asarray(values, float) for values in (x, lower, upper))
-    ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0)
+    step: Any = "mid" if line.get("drawstyle") == "steps-mid" else None
+    ax.fill_between(x, lower, upper, color=colour, alpha=0.18, linewidth=0, step=step)
     ax.plot(x, np.asarray(mean, float), color=colour, label=label, **line)

@@ -27,6 +27,7 @@ class Draft:
     table_captions: Mapping[str, str]
     figure_captions: Mapping[str, str]
     figures: dict[str, Figure] = field(default_factory=dict)
+    simulated: bool = False  # the figures that follow are simulated, even if the page is not
 
     def show(self, *names: str, folded: bool | None = None) -> None:
         """Show those of the tables that exist. A table's notes follow it, each said once."""
@@ -43,6 +44,12 @@ class Draft:
         if len(notes := self.tables[name]):
             self.page.table(notes, "Fits that need attention", folded=len(notes) > 5)
 
+    def skipped(self, table: pd.DataFrame) -> None:
+        """Keep the table of analyses that did not suit, and show it if there are any."""
+        self.tables["skipped"] = table
+        if len(table):
+            self.page.section("Analyses that did not suit").table(table)
+
     def draw(self, name: str, panels: Panels, of: str = "", columns: int = 2, **size: Any) -> None:
         """Show a figure, if it has panels. `of` names the sequence, where each has its own."""
         if not panels:
@@ -54,6 +61,8 @@ class Draft:
                 ax.remove()
             else:
                 panels[title](ax=ax).set_title(title, fontsize=10, loc="left")
+        if self.simulated or self.page.simulated:  # an exported image has no banner above it
+            figure.supxlabel("Simulated data", x=0.995, ha="right", fontsize=9, style="italic")
         self.figures[f"{name}_{of}" if of else name] = figure
         self.page.figure(figure, f"{of}. " * bool(of) + self.figure_captions[name])
 

@@ -23,7 +23,8 @@ def plot_aligned_bias(
 ) -> Axes:
     """`aligned_bias` against `trials_since_switch`, with a line for each level of `by`.
 
-    Columns `lower` and `upper` add a band, and `true` a dotted line. `static` is drawn in grey.
+    Columns `lower` and `upper` add a band, and `true` a dotted line. `static` is drawn in thin
+    lines: in the colour of its level of `by`, or in black if it has no such column.
     """
     ax = style.axes(ax)
     for index, (name, part) in enumerate(split(biases, by)):
@@ -32,21 +33,26 @@ def plot_aligned_bias(
         style.band(ax, age, bias, lower, upper, colour, name, linestyle=style.dashes(index))
         if "true" in part:
             ax.plot(age, part["true"], ":", color="black", linewidth=1)
-    for index, (_, part) in enumerate([] if static is None else split(static, by)):
-        label = None if index else "static"
-        ax.plot(part["trials_since_switch"], part["aligned_bias"], color=style.GREY, label=label)
+    for index, (name, part) in enumerate([] if static is None else split(static, by)):
+        colour, label = style.colour(index) if name else "black", f"{name or ''} static".strip()
+        ax.plot(
+            part["trials_since_switch"], part["aligned_bias"], color=colour, lw=0.8, label=label
+        )
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     ax.set(xlabel="Trials since a switch", ylabel="Aligned bias")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    style.legend(ax)
+    style.legend(ax, ncols=1 if static is None else 2)
     return ax
 
 
 def plot_bias_by_previous_run(biases: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """`aligned_bias` as a colour, by `trials_since_switch` and `previous_run`."""
+    """`aligned_bias` as a colour, by `trials_since_switch` and `previous_run`; blue is negative."""
     ax = style.axes(ax)
     grid = biases.pivot(index="previous_run", columns="trials_since_switch", values="aligned_bias")
-    mesh = ax.pcolormesh(grid.columns, grid.index, grid, cmap="viridis", shading="nearest")
+    most = grid.abs().max(axis=None)
+    mesh = ax.pcolormesh(grid.columns, grid.index, grid, cmap="RdBu_r", vmin=-most, vmax=most)
+    negative = biases[biases["aligned_bias"] < 0]
+    ax.plot(negative["trials_since_switch"], negative["previous_run"], "k_", markersize=6)
     ax.figure.colorbar(mesh, ax=ax, label="Aligned bias")
     ax.set(xlabel="Trials since a switch", ylabel="Length of the previous run")
     return ax
@@ -111,13 +117,13 @@ def plot_estimates(table: pd.DataFrame, value: str = "estimate", ax: Axes | None
 
 
 def plot_recovered_weights(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Estimates (`mean`, `lower`, `upper`) against their `true` values, by `parameter`."""
+    """Estimates (`median`, `lower`, `upper`) against their `true` values, by `parameter`."""
     ax = style.axes(ax)
     ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)
     for index, (name, part) in enumerate(split(weights, "parameter")):
         colour = style.colour(index)
         ax.scatter(
-            part["true"], part["mean"], s=18, color=colour, marker=MARKERS[index], label=name
+            part["true"], part["median"], s=18, color=colour, marker=MARKERS[index], label=name
         )
         ax.vlines(part["true"], part["lower"], part["upper"], color=colour, linewidth=1)
     ax.set(xlabel="True weight", ylabel="Estimated weight")

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dynobs.analysis.sounds import nominal
+from dynobs.analysis.cycle import cycle
+from dynobs.analysis.sounds import nominal, sounds
+from dynobs.analysis.weights import has_jumps, jump_times
 from dynobs.errors import InputError
 from dynobs.report import style
 from dynobs.report.figures.weights import SD, series_colour, series_label
@@ -37,19 +39,32 @@ def plot_noise(
     inside = (start <= time - time[0]) & (time - time[0] <= start + seconds)
     if not inside.any():
         raise InputError(f"The first session has no row from {start:g} to {start + seconds:g} s.")
+    jumps = _jump_moments(trials.iloc[rows]) if has_jumps(trials) else np.empty(0)
     time, rows = time[inside], rows[inside]
     shown, ax = trials.iloc[rows], style.axes(ax)
     sd = numbers(shown, "visual_sd" if beliefs else nominal(shown, "visual_sd"))
-    ax.plot(time, sd, color=style.GREY, linewidth=3, alpha=0.5, label="cloud")
+    jumps = jumps[(time[0] < jumps) & (jumps < time[-1])]
+    after = np.searchsorted(time, jumps)  # the rows on either side of a jump give its two ends
+    places, ends = after.repeat(2), sd[np.column_stack([after - 1, after]).ravel()]
+    course = np.insert(time, places, jumps.repeat(2)), np.insert(sd, places, ends)
+    ax.plot(*course, color=style.GREY, linewidth=3, alpha=0.5, label="cloud")
     for index, (name, table) in enumerate((beliefs or {}).items()):
         estimate = np.sqrt(table["visual_variance"].iloc[rows])
-        ax.plot(time, estimate, color=series_colour(name, index), label=series_label(name))
+        colour, label = series_colour(name, index), series_label(name)
+        ax.plot(time, estimate, color=colour, label=label, drawstyle="steps-post", linewidth=1.2)
     if not beliefs:
         heard = shown["auditory"].notna().to_numpy()
         ax.plot(time[heard], sd[heard], "k.", markersize=4, label="trial")
     ax.set(xlabel="Time (s)", ylabel=SD, ylim=(0, 1.25 * sd.max()))
     style.legend(ax, ncols=4, loc="upper center", fontsize=8, columnspacing=1)
     return ax
+
+
+def _jump_moments(session: pd.DataFrame) -> np.ndarray:
+    """The times at which the SD of one session jumps."""
+    rows = sounds(session)
+    starts = rows.time - cycle(rows).elapsed
+    return np.unique(np.round([starts + at for at in jump_times(rows)], 3))
 
 
 def plot_spectrum(spectrum: pd.DataFrame, ax: Axes | None = None) -> Axes:

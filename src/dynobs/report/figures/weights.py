@@ -15,14 +15,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 WEIGHT, SD = "Relative auditory weight", "SD of the cloud (°)"
-OBSERVED = "observed"  # the `model` of rows that come from the responses themselves
+SUBJECTS = "subjects"  # the `model` of rows that come from the responses themselves
 _FIXED_COLOURS = {
     "bayesian-learner": style.COLOURS[0],
     "instantaneous-learner": style.COLOURS[1],
     "exponential-learner": style.COLOURS[2],
-    OBSERVED: style.COLOURS[6],
+    "log-learner": style.COLOURS[3],
+    SUBJECTS: style.COLOURS[6],
 }
-_SPARE_COLOURS = [style.COLOURS[index] for index in (4, 3, 5)]
+_SPARE_COLOURS = [style.COLOURS[index] for index in (4, 5, 3)]
 
 
 def series_label(name: str) -> str:
@@ -40,9 +41,9 @@ def plot_weight_course(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax)
     noise = ax.twinx()
     for name, colour, rows in _series(weights):
-        _mean_line(ax, rows, "weight", colour, name, marker="o", markersize=3)
+        _mean_line(ax, rows, "weight", colour, name, marker="o", markersize=3, **_steps(weights))
         sd = rows.groupby("time")["visual_sd"].mean()
-        noise.plot(sd.index, sd, ":", color=colour if name else style.GREY)
+        noise.plot(sd.index, sd, ":", color=colour if name else style.GREY, **_steps(weights))
     noise.set_ylabel(f"{SD}, dotted", color=style.GREY)
     noise.tick_params(colors=style.GREY, labelsize=9)
     noise.spines["top"].set_visible(False)
@@ -57,10 +58,10 @@ def plot_halves(mirrored: pd.DataFrame, value: str = "weight", ax: Axes | None =
     Each `jump`, or else each `model`, has a colour. With `value="visual_sd"` it draws the noise.
     """
     require(mirrored, ["time", "part", value], "This figure")
-    ax = style.axes(ax)
+    ax, line = style.axes(ax), _steps(mirrored)
     for name, colour, rows in _series(mirrored):
-        _mean_line(ax, rows[rows["part"] == "first"], value, colour, name)
-        _mean_line(ax, rows[rows["part"] == "second"], value, colour, None, linestyle="--")
+        _mean_line(ax, rows[rows["part"] == "first"], value, colour, name, **line)
+        _mean_line(ax, rows[rows["part"] == "second"], value, colour, None, linestyle="--", **line)
     ax.plot([], [], "-", color=style.GREY, label="first half")
     ax.plot([], [], "--", color=style.GREY, label="second, flipped")
     ax.set(xlabel="Time in the half period (s)", ylabel=SD if value == "visual_sd" else WEIGHT)
@@ -87,10 +88,16 @@ def _round_the_jump(
     ax = style.axes(ax)
     ax.axvline(0, color=style.GREY, linewidth=0.8)
     for name, colour, rows in _series(table[table["direction"] == direction]):
-        _mean_line(ax, rows, value, colour, name)
+        _mean_line(ax, rows[rows["time"] < 0], value, colour, name)
+        _mean_line(ax, rows[rows["time"] > 0], value, colour, None)
     ax.set(xlabel=f"Time from the {direction}-jump (s)", ylabel=meaning)
     style.legend(ax, fontsize=8)
     return ax
+
+
+def _steps(weights: pd.DataFrame) -> dict[str, Any]:
+    """Jumps lie on the edges of the bins, so a sloping line between bins would misplace them."""
+    return {"drawstyle": "steps-mid"} if "jump" in weights else {}
 
 
 def _series(table: pd.DataFrame) -> Iterator[tuple[str | None, str, pd.DataFrame]]:
@@ -99,7 +106,7 @@ def _series(table: pd.DataFrame) -> Iterator[tuple[str | None, str, pd.DataFrame
     if not keys:
         yield (
             None,
-            series_colour(table["model"].iloc[0] if "model" in table else OBSERVED, 0),
+            series_colour(table["model"].iloc[0] if "model" in table else SUBJECTS, 0),
             table,
         )
         return

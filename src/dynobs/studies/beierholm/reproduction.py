@@ -1,139 +1,97 @@
 """The whole of Beierholm et al. (2020), on simulated observers or on a user's trials."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
 
-import pandas as pd
-
-from dynobs import analysis
-from dynobs.analysis.weights import has_jumps
-from dynobs.report.page import Page
-from dynobs.streams import resolve_seed
-from dynobs.studies.beierholm import (
-    behaviour_claims,
-    captions,
-    model_claims,
-    paper,
-    sections,
-    simulations,
-)
-from dynobs.studies.beierholm.findings import (
-    JUMPS,
-    Findings,
-    analyse_behaviour,
-    analyse_fits,
-    apply_inclusion,
-)
-from dynobs.studies.beierholm.reasons import explained
-from dynobs.studies.beierholm.simulation_studies import SimulationStudies
-from dynobs.studies.beierholm.simulations import Plan, learner
-from dynobs.studies.claims import Claim, add_claims, claims_table, claims_verdict
+from dynobs.report import figures
+from dynobs.studies.beierholm import paper, simulations
+from dynobs.studies.beierholm.claims import CLAIMS
+from dynobs.studies.beierholm.grid import grid_posteriors
+from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL, LOG, SEQUENCES, SINUSOID
+from dynobs.studies.beierholm.sections import add_experiments
+from dynobs.studies.claims import listed
 from dynobs.studies.draft import Draft
-from dynobs.studies.results import Results
-from dynobs.studies.stacking import together
-from dynobs.trials import refuse, require
-
-TITLE = "Beierholm et al. (2020), reproduced"
+from dynobs.studies.findings import select
+from dynobs.studies.reproducing import Paper
+from dynobs.studies.stacking import joined, stacked, together
 
 
-def reproduce(
-    data: pd.DataFrame | None = None,
-    quick: bool = False,
-    seed: int | None = 2020,
-    jobs: int | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
-) -> Results:
-    """Run the paper's analyses, fits and simulations, and judge its claims (table `claims`).
-
-    `data` takes the place of the simulated experiments. Its column `sequence` names each row's
-    design; without one, the table is taken as the sequence that it most resembles. `quick` is a
-    small run that tests the pipeline, and not the claims.
-    """
-    plan, simulated = Plan(resolve_seed(seed), quick, jobs), data is None
-    found, studies = _experiments(data, plan), SimulationStudies(plan)
-    steps = {f"Fitting {name}": partial(_study, each, plan) for name, each in found.items()}
-    _run({**steps, **studies.steps()}, progress or (lambda *_: None))
-    claims = claims_table(
-        explained(_claims(found), quick, simulated) + explained(studies.claims, quick, True)
+def _report(draft: Draft, parts: dict) -> list[str]:
+    found = {name: parts[name].complete() for name in SEQUENCES if name in parts}
+    draft.tables |= together({name: each.tables for name, each in found.items()}, "sequence")
+    skipped = stacked({name: each.skipped for name, each in found.items()}, "sequence")
+    draft.skipped(skipped.query("sequence == 'jumps' or not analysis.str.startswith('jump')"))
+    add_experiments(draft, found)
+    draft.simulated = True
+    _add_controls(draft, parts)
+    _add_five_dots(draft, parts)
+    _add_accuracy(draft, parts)
+    sizes = ", ".join(
+        f"{len(each.weights['subject'].unique())} on {n}" for n, each in found.items()
     )
-    verdict = _verdict(claims, found, plan, simulated)
-    tables = (
-        together({name: each.tables for name, each in found.items()}, "sequence") | studies.tables
-    )
-    page = Page(TITLE, verdict, simulated)
-    draft = Draft(page, {"claims": claims} | tables, captions.TABLES, captions.FIGURES)
-    add_claims(draft.page, claims)
-    draft.page.text(f"The paper's figures come in the order {', '.join(paper.EXPERIMENTS)}.")
-    sections.add_skipped(draft, found, expected=list(JUMPS))
-    sections.add_sequences(draft, found)
-    studies.add_sections(draft)
-    draft.page.methods(f"Lapses were fixed at 0, as in the paper. The seed was {plan.seed}.")
-    return draft.results(verdict)
+    lines = [f"Subjects: {sizes}."]
+    lines += [f"{name}: {each.excluded}" for name, each in found.items() if each.excluded]
+    if draft.page.simulated:
+        gamma = select(draft.tables["numbers"], quantity="gamma")
+        lines.append(
+            "A cross-check: the exponential learner, fitted to Bayesian observers, has a median γ "
+            f"of {listed(gamma['median'], '.2f')}. The paper's people have {listed(gamma['paper'])}"
+            ", and those values played no part in the simulation."
+        )
+    return lines
 
 
-def _experiments(data: pd.DataFrame | None, plan: Plan) -> dict[str, Findings]:
-    if data is None:
-        return {
-            name: Findings(name, simulations.experiment(name, plan)) for name in paper.EXPERIMENTS
-        }
-    require(data, ["time", "response", *learner(paper.BAYESIAN).columns], "This reproduction")
-    if "sequence" not in data:
-        data = data.assign(sequence=_resembled(data))
-    known = data["sequence"].isin(list(paper.EXPERIMENTS)).to_numpy()
-    refuse(data, ~known, "sequence", f"is not one of {', '.join(paper.EXPERIMENTS)}")
-    parts = {name: data[data["sequence"] == name] for name in paper.EXPERIMENTS}
-    return {
-        name: apply_inclusion(Findings(name, rows)) for name, rows in parts.items() if len(rows)
+def _add_controls(draft: Draft, parts: dict) -> None:
+    by_observer = {
+        observer: together({n: parts[f"{observer}, {n}"].tables for n in SEQUENCES}, "sequence")
+        for observer in simulations.CONTROLS
     }
+    draft.tables |= (tables := together(by_observer, "model", "control_"))
+    draft.page.section("Simulated controls").text("These observers should show no memory.")
+    draft.show(*tables, folded=True)
 
 
-def _resembled(data: pd.DataFrame) -> str:
-    if has_jumps(data):
-        return paper.JUMPS
-    power = analysis.noise_spectrum(data)["amplitude"] ** 2
-    if power[0] > 0.98 * power.sum():
-        return paper.SINUSOID
-    return paper.WALK_1 if analysis.find_period(data) > 60 else paper.WALK_2
+def _add_five_dots(draft: Draft, parts: dict) -> None:
+    studies = {name: parts[f"five dots, {name}"].complete() for name in paper.FIVE_DOT_ADVANTAGE}
+    draft.tables |= together(
+        {n: each.tables for n, each in studies.items()}, "sequence", "five_dot_"
+    )
+    panels = {}
+    for name, study in studies.items():
+        weights = select(study.weights, jump="outer") if name == paper.JUMPS else study.weights
+        beliefs = {each: study.fits[each].beliefs() for each in (BAYESIAN, LOG, EXPONENTIAL)}
+        course = partial(figures.plot_noise, study.fits[BAYESIAN].trials, beliefs, start=600)
+        panels[f"{name}: predicted weights"] = partial(figures.plot_halves, weights)
+        panels[f"{name}: the first observer's estimated SD"] = course
+    draft.page.section("Simulated clouds of five dots").text(
+        "The exponential learner is eq. 11. The log learner is our inference of the rule that the "
+        "paper used here. The table of numbers under Claims has the fits of both."
+    )
+    draft.draw("five_dots", panels, width=10.8)
+    draft.fit_notes("five_dot_fit_notes")
 
 
-def _study(found: Findings, plan: Plan) -> None:
-    models = [learner(name) for name in paper.LEARNERS]
-    seed = plan.seed_for("fits", found.name)
-    analyse_fits(analyse_behaviour(found), models, plan.method, seed, plan.jobs)
+def _add_accuracy(draft: Draft, parts: dict) -> None:
+    studies = [parts[f"recovery, {name}"].study for name in paper.LEARNERS]
+    for name, key in {"recovery": "recovery", "recovery_notes": "notes"}.items():
+        draft.tables[name] = joined([study[key] for study in studies])
+    draft.tables["recovery"] = draft.tables["recovery"].filter(
+        regex="^(model|parameter|n)$|percent"
+    )
+    draft.page.section("Simulated recovery, and the variational belief")
+    draft.show("recovery")
+    draft.fit_notes("recovery_notes")
+    densities = grid_posteriors(parts["tracking 20 dots"].clouds, paper.MEDIANS[SINUSOID, BAYESIAN])
+    draft.draw("grid_filter", {"": partial(figures.plot_noise_posteriors, densities)}, width=9)
 
 
-def _run(steps: Mapping[str, Callable], progress: Callable[[str, int, int], None]) -> None:
-    for done, (label, step) in enumerate(steps.items()):
-        progress(label, done, len(steps))
-        step()
-    progress("Drawing the figures", len(steps), len(steps))
-
-
-def _claims(found: Mapping[str, Findings]) -> list[Claim]:
-    return [
-        *behaviour_claims.asymmetry_claims(found),
-        *behaviour_claims.past_noise_claims(found),
-        *model_claims.comparison_claims(found),
-        *model_claims.parameter_claims(found),
-    ]
-
-
-def _verdict(
-    claims: pd.DataFrame, found: Mapping[str, Findings], plan: Plan, simulated: bool
-) -> str:
-    sizes = ", ".join(f"{len(each.fits[0].subjects)} on {name}" for name, each in found.items())
-    lines = [claims_verdict(claims)]
-    if simulated:
-        lines.append(
-            f"All subjects are simulated Bayesian learners at the paper's medians: {sizes}. They "
-            "show what the paper's model predicts, and are no evidence about people."
-        )
-    else:
-        lines.append(
-            f"The subjects are yours: {sizes}. The controls, the five-dot study, the learners' "
-            "accuracy and the recovery are simulated."
-        )
-        lines += [f"{name}: {each.excluded}" for name, each in found.items() if each.excluded]
-    if plan.quick:
-        lines.append("This quick run tests the pipeline, and is too small to judge the claims.")
-    return "\n".join(lines)
+PAPER = Paper(
+    "Beierholm et al. (2020), reproduced",
+    2020,
+    CLAIMS,
+    paper.CAVEATS,
+    (paper.TABLES, paper.FIGURES),
+    simulations.subjects,
+    simulations.simulations,
+    _report,
+)
+reproduce = PAPER.reproduce

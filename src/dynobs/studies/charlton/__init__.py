@@ -1,6 +1,5 @@
 """Charlton et al. (2023): the ideal observer's simulations, the analyses and the reproduction."""
 
-from dynobs.studies.charlton.analyze import analyze_contexts
 from dynobs.studies.charlton.derived import (
     aligned_bias,
     assumed_dynamics,
@@ -15,7 +14,7 @@ from dynobs.studies.charlton.fits import (
 )
 from dynobs.studies.charlton.ideal import bias_grid, simulate_ideal, variant_accuracies
 from dynobs.studies.charlton.reproduction import reproduce
-from dynobs.studies.charlton.sections import derived_page
+from dynobs.studies.charlton.sections import analyze_contexts, derived_page
 
 __all__ = [
     "aic_table",

@@ -1,31 +1,27 @@
 """The paper's fits and comparisons, on any discrimination table."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dynobs.comparison import criterion_table
 from dynobs.errors import InputError, RowError
-from dynobs.inference import Fit, Plan, cross_validate
-from dynobs.inference.fitting import fit_plans
-from dynobs.inference.settings import make_settings
-from dynobs.inference.workers import Runner
+from dynobs.inference import Fit, cross_validate
 from dynobs.models import Model, model
 from dynobs.studies.charlton.derived import normalised_bias
+from dynobs.studies.findings import fit_quietly, serious_notes
 from dynobs.trials import labels, refuse, require, subject_rows
 from dynobs.trials.contexts import context_ages
 
 _MOST_LEFT_OUT = 50  # distinct stimuli; with more, leaving out each trial takes a fit for each
 
 
-def fit_those_that_can(
-    observer: Model, trials: pd.DataFrame, jobs: int | None = None, **settings: Any
-) -> Fit:
-    """A maximum-likelihood fit whose `notes()` name the subjects that could not be fitted."""
-    plan = Plan(observer, trials, make_settings(method="ml", **settings))
-    return fit_plans([plan], Runner(jobs))[0]
+def glm(kind: str, lapses: bool = True) -> Model:
+    """The "static" or the "dynamic" GLM. The paper's have no lapses."""
+    found = model(f"{kind}-glm")
+    has_lapse = any(record.name == "lapse" for record in found.declare(None))
+    return found.with_options(fixed={"lapse": 0}) if has_lapse and not lapses else found
 
 
 def sdt_by_condition(
@@ -47,7 +43,9 @@ def sdt_by_condition(
     for names, rows in _conditions(trials, by):
         table = pd.DataFrame({"subject": list(subject_rows(rows, strict=False))})
         try:
-            fit = fit_those_that_can(model("sdt"), rows, jobs, bootstrap=bootstrap, seed=seed)
+            fit = fit_quietly(
+                model("sdt"), rows, method="ml", bootstrap=bootstrap, seed=seed, jobs=jobs
+            )
         except RowError:
             raise
         except InputError as error:
@@ -81,7 +79,7 @@ def compare_sdt_variants(
 
 
 def late_trials_holdout(
-    trials: pd.DataFrame, first_held_out: int = 5, jobs: int | None = None
+    trials: pd.DataFrame, first_held_out: int = 5, jobs: int | None = None, lapses: bool = True
 ) -> pd.DataFrame:
     """Both GLMs trained on S < `first_held_out` and scored on the rest (Table D of S1).
 
@@ -94,7 +92,8 @@ def late_trials_holdout(
         late[rows] = context_ages(trials.iloc[rows]) >= first_held_out
         share.append((late & answered)[rows].sum() / max(1, answered[rows].sum()))
     dynamic, static = (
-        cross_validate(name, trials, test=late, jobs=jobs) for name in ("dynamic-glm", "static-glm")
+        cross_validate(glm(kind, lapses), trials, test=late, jobs=jobs)
+        for kind in ("dynamic", "static")
     )
     scores = {"dynamic": dynamic["log_likelihood"], "static": static["log_likelihood"]}
     gain = scores["dynamic"] - scores["static"]
@@ -120,13 +119,7 @@ def _conditions(
 
 def _with_fit(subjects: pd.DataFrame, fit: Fit, level: float) -> pd.DataFrame:
     others = pd.DataFrame([{"subject": name} | fit.params(name) for name in fit.subjects])
-    notes = (
-        fit.notes(checks=False)
-        .query("serious")
-        .groupby("subject", sort=False)["note"]
-        .agg(" ".join)
-        .to_dict()
-    )
+    notes = serious_notes(fit).groupby("subject", sort=False)["note"].agg(" ".join).to_dict()
     table, biases = subjects, normalised_bias(fit, level)
     for part in (fit.scores()[["subject", "n_trials"]], biases):
         table = (

@@ -35,7 +35,7 @@ def sdt_tests(estimates: pd.DataFrame) -> pd.DataFrame:
 
     `estimates` is a `sdt_by_condition` table with a column `cue_condition`.
     """
-    table = _labelled(estimates)
+    table = labelled(estimates)
     rows: list[Row] = []
     for (phase, contrast), part in table.groupby(["phase", "contrast"], sort=False):
         place = {"phase": phase, "contrast": contrast}
@@ -59,7 +59,7 @@ def glm_tests(biases: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
 
     The tables are an `aligned_bias` table and a fit's summary, each with `cue_condition`.
     """
-    table = _labelled(biases)
+    table = labelled(biases)
     rows = list(_paired(GROWTH, table, "aligned_bias", "trials_since_switch", [10, 1], "contrast"))
     for weight in ("w_previous_response", "w_previous_stimulus"):
         own = weights[weights["parameter"] == weight]
@@ -67,7 +67,7 @@ def glm_tests(biases: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _labelled(table: pd.DataFrame) -> pd.DataFrame:
+def labelled(table: pd.DataFrame) -> pd.DataFrame:
     """With `phase` and `contrast` as text, which is empty where the table lacks them."""
     return table.assign(
         **{n: table[n].map(text) if n in table else "" for n in ("phase", "contrast")}
@@ -98,5 +98,5 @@ def _within(
 
 
 def _row(name: str, subjects: str, place: Row, found: Row, alternative: str = "greater") -> Row:
-    labelled = {"test": name, "subjects": subjects, "phase": "", "contrast": ""} | place
-    return labelled | {"alternative": alternative} | found
+    names = {"test": name, "subjects": subjects, "phase": "", "contrast": ""} | place
+    return names | {"alternative": alternative} | found

@@ -1,21 +1,26 @@
-"""The report's sections on one experiment."""
+"""The report's sections on one experiment, and the report of `analyze`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dynobs.checks import whole_number
 from dynobs.report import style
 from dynobs.report.figures import context_bias, contexts
 from dynobs.report.figures.contexts import split
 from dynobs.report.page import Page
-from dynobs.studies.charlton import captions
-from dynobs.studies.charlton.findings import LATE_TRAINING, Findings
-from dynobs.studies.charlton.group_tests import TEST, TRAINING, low_and_high
+from dynobs.streams import resolve_seed
+from dynobs.studies.charlton.experiment import Experiment
+from dynobs.studies.charlton.group_tests import ALL, GROWTH, TEST, TRAINING, low_and_high
+from dynobs.studies.charlton.paper import FIGURES, LATE_TRAINING, TABLES
+from dynobs.studies.claims import ALPHA, p_words
 from dynobs.studies.draft import Draft
+from dynobs.studies.results import Results
 
+FEWEST_SUBJECTS = 5  # below this, no signed-rank test can reach 0.05
 MOST_PANELS = 12
 _NOT_PANELS = {
     *("model", "cue_condition", "contrast", "trials_since_switch", "n_trials"),
@@ -23,15 +28,26 @@ _NOT_PANELS = {
 }
 
 
-def new_draft(page: Page, tables: Mapping[str, pd.DataFrame]) -> Draft:
-    return Draft(page, dict(tables), captions.TABLES, captions.FIGURES)
+def analyze_contexts(
+    trials: pd.DataFrame,
+    seed: int | None = None,
+    jobs: int | None = None,
+    bootstrap: int = 1000,
+    simulated: bool = False,
+) -> Results:
+    """Every analysis of Charlton et al. that suits the table; table `skipped` names the rest."""
+    bootstrap = whole_number("bootstrap", bootstrap, 0, 100_000)
+    found = Experiment(trials, bootstrap, resolve_seed(seed), jobs).complete()
+    verdict = "\n".join([*_conclusions(found), _counts(found)])
+    page = Page("Decision bias under switching contexts", verdict, simulated)
+    draft = Draft(page, found.tables, TABLES, FIGURES)
+    add_experiment(draft, found)
+    page.methods(f"The seed was {found.seed}.")
+    return draft.results(verdict)
 
 
-def add_experiment(draft: Draft, found: Findings) -> None:
-    if found.skipped:
-        table = pd.DataFrame(found.skipped.items(), columns=["analysis", "reason"])
-        draft.tables["skipped"] = table
-        draft.page.section("Analyses that did not suit").table(table)
+def add_experiment(draft: Draft, found: Experiment) -> None:
+    draft.skipped(found.skipped)
     for add in (_add_task, _add_curves, _add_conditions, _add_glm, _add_comparisons):
         add(draft, found)
     phases = (
@@ -39,7 +55,7 @@ def add_experiment(draft: Draft, found: Findings) -> None:
         "use the test phase alone."
     )
     draft.page.methods(
-        f"Models were fitted to each subject by maximum likelihood, with the seed {found.seed}. "
+        "Models were fitted to each subject by maximum likelihood. "
         f"Intervals hold the central 68% of {found.bootstrap:,} bootstrap replicates: resampled "
         "trials for the SDT model, and simulated responses for the GLM. The GLM's bias function "
         "is 1 − exp(−γ(S − 1)), where S is 1 on a context's first trial. The tests are not "
@@ -71,7 +87,7 @@ def add_derived(draft: Draft) -> None:
 
 def derived_page(tables: Mapping[str, pd.DataFrame]) -> Page:
     """Sections on a fit's `derived_tables`, for another page to `extend` itself with."""
-    draft = new_draft(Page("", ""), tables)
+    draft = Draft(Page("", ""), dict(tables), TABLES, FIGURES)
     for table in list(tables.values())[:1]:
         draft.page.section(f"The effect of context in {table['model'].iloc[0]}")
     add_derived(draft)
@@ -79,24 +95,22 @@ def derived_page(tables: Mapping[str, pd.DataFrame]) -> Page:
     return draft.page
 
 
-def _add_task(draft: Draft, found: Findings) -> None:
-    if "task" in found.tables:
+def _add_task(draft: Draft, found: Experiment) -> None:
+    if found.has("task"):
         draft.page.section("The task")
         panels = {
-            "Runs": partial(contexts.plot_switch_distribution, found.tables["switches"]),
-            "Responses": partial(contexts.plot_trial_counts, found.tables["task"]),
+            "Runs": partial(contexts.plot_switch_distribution, found.switches),
+            "Responses": partial(contexts.plot_trial_counts, found.task),
         }
         draft.draw("task", panels)
         draft.show("task", folded=True)
 
 
-def _add_curves(draft: Draft, found: Findings) -> None:
-    if "sdt" not in found.fits:
+def _add_curves(draft: Draft, found: Experiment) -> None:
+    if not found.has("sdt"):
         return
-    fit, choices = found.fits["sdt"], found.tables["choices"]
-    subject = fit.subjects[0]
-    choices = choices[choices["subject"] == subject]
-    choices = choices[choices["phase"] == TEST] if found.has_test_phase else choices
+    fit, subject = found.sdt, found.sdt.subjects[0]
+    choices = found.main(found.choices[found.choices["subject"] == subject])
     choices, panels = choices[choices["n_trials"] > 0], {}
     shown = choices["stimulus"]
     stimuli = pd.DataFrame({"stimulus": np.linspace(shown.min(), shown.max(), 60)})
@@ -112,14 +126,14 @@ def _add_curves(draft: Draft, found: Findings) -> None:
     draft.show("sdt_parameters", folded=len(fit.subjects) > 2)
 
 
-def _add_conditions(draft: Draft, found: Findings) -> None:
+def _add_conditions(draft: Draft, found: Experiment) -> None:
     if (table := found.tables.get("sdt_by_condition")) is None:
         return
     draft.page.section("Bias by cue, phase and contrast")
     if "phase" in table and {TRAINING, TEST} <= set(table["phase"]):
         across = ("normalised_bias", "phase", [TRAINING, TEST])
         draft.draw("phases", by_contrast(table, context_bias.plot_across, *across))
-    main = table[table["phase"] == TEST] if found.has_test_phase else table
+    main = found.main(table)
     if (order := low_and_high(main)) and not main.duplicated(["subject", "contrast"]).any():
         panels = {
             title: partial(context_bias.plot_against, main, value, "contrast", order[::-1])
@@ -130,15 +144,15 @@ def _add_conditions(draft: Draft, found: Findings) -> None:
     draft.show("sdt_by_condition", folded=True)
 
 
-def _add_glm(draft: Draft, found: Findings) -> None:
-    if "aligned_bias" not in found.tables:
+def _add_glm(draft: Draft, found: Experiment) -> None:
+    if not found.has("aligned_bias"):
         return
     draft.page.section("Bias against trials since a switch")
     add_derived(draft)
-    biases = found.tables["aligned_bias"].rename(columns={"trials_since_switch": "S"})
+    biases = found.aligned_bias.rename(columns={"trials_since_switch": "S"})
     against = ("aligned_bias", "S", [1, 10])
     draft.draw("growth", by_contrast(biases, context_bias.plot_against, *against), height=3.8)
-    weights = found.tables["glm_parameters"]
+    weights = found.glm_parameters
     panels = {
         name: partial(context_bias.plot_estimates, weights[weights["parameter"] == name])
         for name in ("w_previous_response", "w_previous_stimulus")
@@ -148,8 +162,12 @@ def _add_glm(draft: Draft, found: Findings) -> None:
     draft.show("glm_parameters", folded=True)
 
 
-def _add_comparisons(draft: Draft, found: Findings) -> None:
+def _add_comparisons(draft: Draft, found: Experiment) -> None:
     draft.page.section("Model comparison")
+    if found.has("goodness_of_fit"):
+        against = ("log_likelihood", "model", ["sdt", "dynamic-glm"])
+        panels = by_contrast(found.goodness_of_fit, context_bias.plot_against, *against)
+        draft.draw("goodness_of_fit", panels, height=3.8)
     draft.show("aic", "late_holdout", "sdt_variants")
     if "fit_notes" in draft.tables:
         draft.page.section("Notes on the fits")
@@ -161,3 +179,40 @@ def by_contrast(table: pd.DataFrame, plot: Any, *arguments: Any) -> dict[str, An
         f"Contrast {name}" if name else "": partial(plot, part, *arguments)
         for name, part in split(table, "contrast")[:MOST_PANELS]
     }
+
+
+def _conclusions(found: Experiment) -> Iterator[str]:
+    if not found.has("sdt"):
+        yield str(found.done["sdt"])
+    if found.has("sdt_tests"):
+        leans = "Choices lean towards the context"
+        yield from _sentences(found.main(found.sdt_tests), "aligned bias", leans, "bias")
+    if found.has("glm_tests"):
+        grows = "The bias grows with the trials since a switch"
+        yield from _sentences(found.glm_tests, GROWTH, grows, "change from S = 1 to 10")
+    if found.has("aic"):
+        wins = found.aic["best"].value_counts()
+        yield f"Best AIC: {', '.join(f'{name} in {n}' for name, n in wins.items())}."
+
+
+def _sentences(tests: pd.DataFrame, test: str, finding: str, quantity: str) -> Iterator[str]:
+    for _, row in tests[(tests["test"] == test) & (tests["subjects"] == ALL)].iterrows():
+        place = f" at contrast {row['contrast']}" if row["contrast"] else ""
+        place += f" in phase {row['phase']}" if row["phase"] not in ("", TEST) else ""
+        size = f"median {quantity} is {row['median']:+.3g}"
+        if row["n"] < FEWEST_SUBJECTS:
+            yield f"With too few subjects for a test ({row['n']}), the {size}{place}."
+        else:
+            lead = finding if row["p"] < ALPHA else f"No clear sign that {finding.lower()}"
+            yield f"{lead}{place}: the {size}, one-sided {p_words(row['p'])}."
+
+
+def _counts(found: Experiment) -> str:
+    """If no model could be fitted, this raises the reason."""
+    counts = {
+        "Subjects": found.trials["subject"].nunique(),
+        "Responses": found.trials["response"].count(),
+        "Subjects with a note on a fit": found.fit_notes["subject"].nunique(),
+        "Analyses skipped": len(found.skipped),
+    }
+    return " ".join(f"{name}: {count:,}." for name, count in counts.items())

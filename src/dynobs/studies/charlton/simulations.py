@@ -1,25 +1,34 @@
 """The paper's simulations, and the observers that stand in for its twelve people."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dynobs.designs import design
-from dynobs.designs.contexts import STEPS, TEST_HAZARD, TRAINING_HAZARD, stimulus_distributions
+from dynobs.designs.contexts import STEPS, TRAINING_HAZARD, stimulus_distributions
 from dynobs.models import model
-from dynobs.models.discrimination.glm import DynamicGlm
-from dynobs.streams import stream
-from dynobs.studies.charlton.findings import LEVEL, Findings
-from dynobs.studies.charlton.ideal import bias_grid, simulate_ideal, variant_accuracies
+from dynobs.studies.charlton import paper
+from dynobs.studies.charlton.experiment import Experiment
+from dynobs.studies.charlton.fits import glm
+from dynobs.studies.charlton.ideal import (
+    PAPER_TRIALS,
+    bias_grid,
+    simulate_ideal,
+    variant_accuracies,
+)
+from dynobs.studies.findings import Findings, Numbers, select, step
+from dynobs.studies.reproducing import COHORTS, Cohort
+from dynobs.studies.stacking import stacked
+from dynobs.trials import require
 
-LEVELS, CONTEXTS = 2.5 * STEPS, np.array([-1, 0, 1])
-SIGMA = {"sigma[low]": 5.0, "sigma[high]": 2.0}
-# By the cue's validity: the two larger concentrations of Figure 3C. Both underrate the cue, as
-# the paper concludes that its subjects did.
-ASSUMED_CONCENTRATION = {1.0: 0.4, 0.8: 0.2}
 GROUP_SIZE = 6
+# The GLM's bias in degrees is proportional to σ, so the two growths give the ratio of the σs.
+_SCALE = paper.SIGMA_RISE / (paper.GROWTH["low"] - paper.GROWTH["high"])
+SIGMA = {contrast: _SCALE * growth for contrast, growth in paper.GROWTH.items()}
+STEP = SIGMA["low"] / 2
 
 # Three observers like those of Figure 6B, whose values the paper does not print.
 _GLM_COMMON = {"intercept": 0.0, "w_stimulus[high]": 0.85, "w_stimulus[low]": 0.34}
@@ -31,95 +40,169 @@ GLM_OBSERVERS = {
 }
 
 
-@dataclass(frozen=True)
-class Sizes:
-    trials: int  # of each simulation of the ideal observer
-    replicates: int
-    seed: int
-    jobs: int
-
-    def seed_for(self, *purpose: object) -> int:
-        return int(stream(self.seed, *purpose).integers(2**31))
+def subjects(cohort: Cohort, data: pd.DataFrame | None) -> dict[str, Experiment]:
+    if data is not None:
+        require(data, ["stimulus", "context", "response"], "This reproduction")
+    # No claim rests on the bootstrap, so only the cohort that the report shows has one.
+    bootstrap = 0 if cohort.number > 1 else 100 if cohort.quick else 1000
+    return {"subjects": _experiment(cohort, _trials(cohort) if data is None else data, bootstrap)}
 
 
-def cohort(sizes: Sizes, variant: int = 4) -> pd.DataFrame:
-    """Six ideal observers in each cue condition, who know each phase's true hazard."""
-    task = {"levels": LEVELS, "stimulus_probabilities": stimulus_distributions(CONTEXTS)}
+def simulations(cohort: Cohort) -> dict[str, Findings]:
+    static = _experiment(cohort, _trials(cohort, variant=3), 0)
+    return {"ideal observer": Ideal(cohort), "recovery": Recovery(cohort), "static": static}
+
+
+@cache
+def stand_in(validity: float) -> dict[str, float]:
+    """The assumptions that best give the people's two effect sizes under this cue.
+
+    These are the test phase's bias at low contrast, and its growth from S = 1 to S = 10 averaged
+    over the contrasts, both in units of σ. They come from thresholds, and so need no responses.
+    """
+    from scipy.optimize import least_squares
+
+    def growth(by_contrast: Any) -> float:
+        return float(np.mean([by_contrast[name] / sigma for name, sigma in SIGMA.items()]))
+
+    def sizes(assumed: np.ndarray) -> np.ndarray:
+        task: dict[str, Any] = {"sigma": SIGMA, "step": STEP, "cue_validity": validity, "seed": 0}
+        run = simulate_ideal(10**6, hazard=assumed[0], cue_concentration=assumed[1], **task)
+        table = run.aligned_bias().set_index(["trials_since_switch", "contrast"])
+        bias, low = table["aligned_bias"], table.xs("low", level="contrast")
+        mean = np.average(low["aligned_bias"], weights=low["n_trials"])
+        return np.array([mean / SIGMA["low"], growth(bias[10] - bias[1])])
+
+    wanted = paper.NORMALISED_BIAS_BY_CUE[validity], growth(paper.GROWTH_BY_CUE[validity])
+    bounds = [TRAINING_HAZARD, 0], [2 / 3, 10]  # at a hazard of 2/3 the past says nothing
+    best = least_squares(lambda x: sizes(x) - wanted, [0.2, 0.4], bounds=bounds, diff_step=1e-3)
+    names = "hazard", "cue_concentration", "bias", "growth", "paper_bias", "paper_growth"
+    return dict(zip(names, [*best.x, *(best.fun + wanted), *wanted], strict=True))
+
+
+def _trials(cohort: Cohort, variant: int = 4) -> pd.DataFrame:
+    """Six ideal observers in each cue condition. Variant 3 knows nothing of the hazard."""
+    task = {"levels": STEP * STEPS, "stimulus_probabilities": stimulus_distributions(STEPS[2:5])}
     observer, parts = model("ideal-observer", variant=variant, **task), []
-    for group, (validity, concentration) in enumerate(ASSUMED_CONCENTRATION.items()):
-        for phase, hazard in {"training": TRAINING_HAZARD, "test": TEST_HAZARD}.items():
-            seed = sizes.seed_for("cohort", variant, group, phase)
-            trials = design(f"context-{phase}", GROUP_SIZE, seed=seed, cue_validity=validity)
+    for group, validity in enumerate(paper.GROWTH_BY_CUE):
+        assumed = stand_in(validity)
+        params = {f"sigma[{name}]": sigma for name, sigma in SIGMA.items()}
+        params["cue_concentration"] = assumed["cue_concentration"]
+        for phase, hazard in {"training": TRAINING_HAZARD, "test": assumed["hazard"]}.items():
+            seed = cohort.seed_for("subjects", variant, group, phase)
+            trials = design(
+                f"context-{phase}", GROUP_SIZE, None, seed, cue_validity=validity, step=STEP
+            )
             trials["subject"] += group * GROUP_SIZE
-            params = SIGMA | {"hazard": hazard, "cue_concentration": concentration}
-            parts.append(observer.simulate(trials, params, seed))
+            parts.append(observer.simulate(trials, params | {"hazard": hazard}, seed))
     return pd.concat(parts, ignore_index=True)
 
 
-def static_control(sizes: Sizes) -> dict[str, pd.DataFrame]:
-    """The GLM's tests on twelve observers who know nothing of the hazard."""
-    found = Findings(cohort(sizes, variant=3), 0, sizes.seed, sizes.jobs)
-    found.describe_task()
-    found.fit_glm()
-    return {"static_tests": found.tables["glm_tests"]}
+def _experiment(cohort: Cohort, trials: pd.DataFrame, bootstrap: int) -> Experiment:
+    folds = 5 if cohort.quick else None
+    return Experiment(trials, bootstrap, cohort.seed_for("fits"), cohort.jobs, False, folds)
 
 
-def accuracies(sizes: Sizes) -> dict[str, pd.DataFrame]:
-    """Figure 2C, with the printed noise read as SDs and as variances."""
-    readings = {"SD": {"low": 20.0, "high": 10.0}, "variance": {"low": 20**0.5, "high": 10**0.5}}
-    parts = [
-        variant_accuracies(sizes.trials, sizes.seed, sizes.jobs, sigma=sigma).assign(noise_as=name)
-        for name, sigma in readings.items()
-    ]
-    return {"ideal_accuracy": pd.concat(parts, ignore_index=True)}
+@dataclass(eq=False)
+class Ideal(Findings):
+    """Long simulations of the ideal observer: Figures 2C, 3B, 3C and A."""
 
+    cohort: Cohort
 
-def bias_curves(sizes: Sizes) -> dict[str, pd.DataFrame]:
-    """Figures 3B and 3C, with the static observer and one who trusts the cue as controls."""
-    common: dict[str, Any] = {"trials": sizes.trials, "seed": sizes.seed, "jobs": sizes.jobs}
-    return {
-        "ideal_curves": simulate_ideal(
-            sizes.trials, thresholds=False, seed=sizes.seed
-        ).psychometric(),
-        "ideal_bias": bias_grid(**common),
-        "static_bias": bias_grid([0.1], variant=3, **common).drop(columns="hazard"),
-        "certain_bias": bias_grid([0.1, 0.5], [20.0], **common),
-    }
+    @property
+    def size(self) -> dict[str, Any]:
+        cohort = self.cohort
+        trials = 400_000 if cohort.quick else PAPER_TRIALS // (1 if cohort.full else COHORTS)
+        return {"trials": trials, "seed": cohort.seed_for("ideal observer"), "jobs": cohort.jobs}
 
+    ideal_accuracy = step(lambda own: variant_accuracies(**own.size))
+    ideal_bias = step(lambda own: bias_grid(**own.size))
+    static_bias = step(lambda own: bias_grid([0.1], variant=3, **own.size).drop(columns="hazard"))
+    certain_bias = step(lambda own: bias_grid([0.1, 0.5], [20.0], **own.size))
 
-def bias_by_previous_run(sizes: Sizes) -> dict[str, pd.DataFrame]:
-    """Figure A of S1."""
-    grid = bias_grid((0.1, 0.2, 0.5), (0.45, 0.4, 0.35), sizes.trials, True, sizes.seed, sizes.jobs)
-    return {"ideal_bias_by_run": grid}
+    @step
+    def ideal_curves(self) -> pd.DataFrame:
+        size = self.size
+        return simulate_ideal(size["trials"], thresholds=False, seed=size["seed"]).psychometric()
 
-
-def glm_recovery(sizes: Sizes) -> dict[str, pd.DataFrame]:
-    """Figure 6B: three GLM observers on one sequence of trials, each refitted many times."""
-    trials, glm = design("context-test", seed=sizes.seed_for("recovery")), DynamicGlm()
-    ages, weights, curves = np.arange(1, 11), [], []
-    likelihood = glm.likelihood(trials.assign(response=0.0))
-    space, high = likelihood.space, likelihood.space.cells[trials["contrast"] == "high"][0]
-    for name, values in GLM_OBSERVERS.items():
-        truth = space.vector(_GLM_COMMON | dict(zip(_GLM_NAMES, values, strict=True)))
-        rng = stream(sizes.seed, "recovery", name)
-        found = likelihood.observer.refit_simulated(
-            space, truth, likelihood.weights, sizes.replicates, rng
+    @step
+    def ideal_bias_by_run(self) -> pd.DataFrame:
+        return bias_grid(
+            paper.HAZARDS, paper.FIGURE_A_CONCENTRATIONS, by_previous_run=True, **self.size
         )
-        assert found is not None
-        theta, history = space.expand(np.vstack([truth, found])), _GLM_NAMES[3:]
-        table = _recovered(np.array([theta[each][high] for each in history]))
-        weights.append(pd.DataFrame({"observer": name, "parameter": history} | table))
-        table = _recovered(glm.aligned_bias(theta, high, ages))
-        curves.append(pd.DataFrame({"observer": name, "trials_since_switch": ages} | table))
-    return {
-        "recovered_weights": pd.concat(weights, ignore_index=True),
-        "recovered_bias": pd.concat(curves, ignore_index=True),
-    }
+
+    def curves(self, contrast: str = "low") -> pd.DataFrame:
+        """Figure 3C, with a row for each hazard and concentration, and a column for each S."""
+        table, assumed = select(self.ideal_bias, contrast=contrast), ["hazard", "cue_concentration"]
+        return table.pivot(index=assumed, columns="trials_since_switch", values="aligned_bias")
+
+    def rise_to_come(self) -> pd.Series:
+        """The share of the rise from S = 1 to S = 10 that is still to come at S = 3."""
+        bias = self.curves()
+        return (bias[10] - bias[3]) / (bias[10] - bias[1])
+
+    @step
+    def numbers(self) -> Numbers:
+        """With the other readings of the printed noise and of the printed κ."""
+        size = self.size | {"trials": 400_000}
+        variances = variant_accuracies(**size, sigma={"low": 20**0.5, "high": 10**0.5})
+        inverses = [1 / each for each in paper.FIGURE_A_CONCENTRATIONS]
+        inverse = bias_grid(paper.HAZARDS[:1], inverses, by_previous_run=True, **size)
+        return {
+            "model 1's accuracy (%)": (61.5, 100 * self.ideal_accuracy["accuracy"][0]),
+            "the same, with σ² as a variance": (61.5, 100 * variances["accuracy"][0]),
+            "lowest bias in Figure A (°)": (np.nan, _lowest(self.ideal_bias_by_run)),
+            "the same at a hazard of 0.1, with 1/κ": (np.nan, _lowest(inverse)),
+        } | {
+            f"rise to come at S = 3, for a hazard of {hazard} and κ = {kappa}": (np.nan, share)
+            for (hazard, kappa), share in self.rise_to_come()[[0.1, 0.2]].items()
+        }
 
 
-def _recovered(values: np.ndarray) -> dict[str, np.ndarray]:
-    """Columns for values (quantities, the truth and then the estimates)."""
-    found = values[:, 1:]
-    lower, upper = np.quantile(found, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1)
-    spread = {"sd": found.std(axis=1, ddof=1), "lower": lower, "upper": upper}
-    return {"true": values[:, 0], "mean": found.mean(axis=1)} | spread
+def _lowest(by_run: pd.DataFrame) -> float:
+    return by_run.query("contrast == 'low' and previous_run <= 5")["aligned_bias"].min()
+
+
+@dataclass(eq=False)
+class Recovery(Findings):
+    """Figure 6B: three GLM observers on one sequence of trials, each refitted many times."""
+
+    cohort: Cohort
+
+    @step
+    def estimates(self) -> dict[str, np.ndarray]:
+        """By observer: two history weights and the bias at S = 1 to 10 (12, truth + replicates)."""
+        trials = design("context-test", seed=self.cohort.seed_for("recovery"))
+        observer: Any = glm("dynamic", lapses=False)
+        likelihood, found = observer.likelihood(trials.assign(response=0.0)), {}
+        space, high = likelihood.space, likelihood.space.cells[trials["contrast"] == "high"][0]
+        for name, values in GLM_OBSERVERS.items():
+            truth = space.vector(_GLM_COMMON | dict(zip(_GLM_NAMES, values, strict=True)))
+            rng = np.random.default_rng(self.cohort.seed_for("recovery", name))
+            count = 100 if self.cohort.quick else 1000
+            refits = likelihood.observer.refit_simulated(
+                space, truth, likelihood.weights, count, rng
+            )
+            theta = space.expand(np.vstack([truth, refits]))
+            history = [theta[each][high] for each in _GLM_NAMES[3:]]
+            found[name] = np.vstack(
+                [*history, observer.aligned_bias(theta, high, np.arange(1, 11))]
+            )
+        return found
+
+    @step
+    def recovered_weights(self) -> pd.DataFrame:
+        return self._summary(slice(0, 2), parameter=_GLM_NAMES[3:])
+
+    @step
+    def recovered_bias(self) -> pd.DataFrame:
+        return self._summary(slice(2, None), trials_since_switch=np.arange(1, 11))
+
+    def _summary(self, rows: slice, **labels: Any) -> pd.DataFrame:
+        def summary(values: np.ndarray) -> pd.DataFrame:
+            shares = 0.5 + paper.LEVEL / 2 * np.array([0, -1, 1])
+            median, lower, upper = np.nanquantile(values[:, 1:], shares, axis=1)
+            spread = {"sd": np.nanstd(values[:, 1:], axis=1), "lower": lower, "upper": upper}
+            return pd.DataFrame(labels | {"true": values[:, 0], "median": median} | spread)
+
+        return stacked({n: summary(each[rows]) for n, each in self.estimates.items()}, "observer")
