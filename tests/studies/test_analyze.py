@@ -29,6 +29,7 @@ def test_a_full_table_gets_every_analysis_and_names_stay_text():
     assert "The exponential-learner has the best summed AIC" in results.verdict
     html = results.page.html()
     assert "&lt;b&gt;x" in html and "<b>" not in html and "Simulated data" in html
+    assert {figure.get_supxlabel() for figure in results.figures.values()} == {"Simulated data"}
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,8 @@ def test_too_few_trials_are_named_and_break_nothing():
     results = analyze(trials.assign(response=trials.response.mask(trials.subject == 2)))
     assert results.tables["weights"].weight.isna().all()
     assert "fewer than 7 trials" in skipped(results).noise_tests
-    assert skipped(results).learners == "These subjects have no response to fit: 2."
+    assert "Not fitted" in results.tables["fit_notes"].query("subject == 2").note.iloc[0]
+    assert "Subjects in the comparison: 1." in results.verdict
 
 
 def test_subjects_are_excluded_only_when_asked():

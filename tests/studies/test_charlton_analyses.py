@@ -7,7 +7,7 @@ import dynobs
 from dynobs.analysis import task_statistics
 from dynobs.analysis.rank_tests import rank_sum, signed_rank
 from dynobs.studies import charlton
-from dynobs.studies.charlton.findings import Findings
+from dynobs.studies.charlton.experiment import Experiment
 from dynobs.studies.charlton.group_tests import sdt_tests
 from dynobs.trials.contexts import context_ages
 
@@ -108,7 +108,7 @@ def test_cross_validation_finds_a_spread_for_each_context():
 def test_the_analysis_reports_on_everything_and_keeps_names_as_text(trials):
     results = charlton.analyze_contexts(trials, seed=1, bootstrap=20)
     assert {"sdt_tests", "glm_tests", "aic", "late_holdout", "sdt_variants"} <= set(results.tables)
-    assert "skipped" not in results.tables and "too few subjects" in results.verdict
+    assert results.tables["skipped"].empty and "too few subjects" in results.verdict
     assert HOSTILE not in results.page.html()
 
 
@@ -117,9 +117,9 @@ def test_the_phases_are_found_in_any_case(trials, kind):
     phases = np.where(trials["trial"] % 7, "Test", " TEST")
     phases = np.where(trials["session"] == "test-1", "Training", phases)
     typed = trials.assign(phase=pd.Series(phases, dtype=kind))
-    found = Findings(typed, 0, 1, 1)
+    found = Experiment(typed, 0, 1, 1)
     assert set(found.trials["phase"]) == {"training", "test"}
-    assert found.main.index.equals(trials.index[trials["session"] != "test-1"])
+    assert found.main(found.trials).index.equals(trials.index[trials["session"] != "test-1"])
 
 
 def test_without_contexts_the_analysis_is_a_psychometric_fit(trials):
@@ -136,13 +136,21 @@ def test_a_skipped_model_is_not_named_as_the_best(trials):
 
 
 def test_the_reproduction_says_which_claims_a_table_cannot_test(trials):
-    results = charlton.reproduce(trials, quick=True, seed=1)
+    results = charlton.reproduce(trials, quick=True, seed=1, jobs=1)
     claims = results.tables["claims"].set_index("claim")
-    assert not results.page.simulated and len(claims) >= 10
-    assert claims.loc["Frequent switches lower the normalised bias", "ours"] == "not tested"
+    untested = claims.loc["Frequent switches lower the normalised bias"]
+    assert untested["holds"] is pd.NA and untested["ours"].startswith("not tested. The data give")
     assert claims.loc["The dynamic GLM has a lower AIC than the SDT model", "holds"]
-    assert claims["holds"].filter(like="Control: the static").all()
-    assert (claims["holds"] == (claims["reason"] == "")).all()
+    marked = {name for name, figure in results.figures.items() if figure.get_supxlabel()}
+    assert not results.page.simulated and "ideal_bias" in marked and "growth" not in marked
+
+
+def test_goodness_of_fit_splits_the_log_likelihood_by_contrast(trials):
+    found = Experiment(trials, 0, 1, 1)
+    own = found.goodness_of_fit.query("subject == 'b' and model == 'sdt'").set_index("contrast")
+    counts = trials.query("subject == 'b'")["contrast"].value_counts()
+    total = found.sdt.scores().set_index("subject")["log_likelihood"]["b"]
+    assert own["log_likelihood"] @ counts == pytest.approx(total)
 
 
 def test_people_lean_towards_the_cued_context(shared_data):

@@ -77,12 +77,12 @@ def plot_across(
 def plot_against(
     table: pd.DataFrame, value: str, across: str, pair: Sequence[object], ax: Axes | None = None
 ) -> Axes:
-    """Each subject's `value` at the second level of `pair` against the first, with intervals."""
+    """Each subject's `value` at the second level of `pair` against the first, with any bars."""
     ax, names = style.axes(ax), [text(each) for each in pair]
     prefix = f"{value}_" if f"{value}_lower" in table else ""
     for index, (name, part) in enumerate(split(table, "cue_condition")):
         (x, y), (left, bottom), (right, top) = (
-            _wide(part, column, across).reindex(columns=names).T.to_numpy()
+            _wide(part, column if column in part else value, across).reindex(columns=names).T.values
             for column in (value, f"{prefix}lower", f"{prefix}upper")
         )
         ax.scatter(x, y, s=18, color=style.colour(index), marker=MARKERS[index], label=name)
