@@ -41,7 +41,9 @@ def plot_aligned_bias(
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     ax.set(xlabel="Trials since a switch", ylabel="Aligned bias")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    style.legend(ax, ncols=1 if static is None else 2)
+    if static is not None:  # room for the longer legend
+        ax.set_ylim(top=1.35 * biases["aligned_bias"].max())
+    style.legend(ax, **({} if static is None else {"ncols": 2, "loc": "upper left"}))
     return ax
 
 
@@ -94,6 +96,7 @@ def plot_against(
         f"{_words(value)}, {across.replace('_', ' ')} {style.label(n)}" for n in names
     )
     ax.set(xlabel=x_name, ylabel=y_name, xlim=ends, ylim=ends)
+    ax.locator_params(nbins=5)
     style.legend(ax)
     return ax
 

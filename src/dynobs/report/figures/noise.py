@@ -26,11 +26,13 @@ def plot_noise(
     start: float = 0.0,
     seconds: float = 70.0,
     ax: Axes | None = None,
+    **folding: float,
 ) -> Axes:
     """Figures 5A, 6C and 6D: the clouds' SD over a stretch of the table's first session.
 
     Alone, it is the nominal SD with a dot on each trial. With `beliefs`, it is the SD of the dots
-    shown, with a line for each named `model.beliefs(...)`.
+    shown, with a line for each named `model.beliefs(...)`. Jumps are placed by the table's period,
+    or by `period` and `origin`.
     """
     require(trials, ["time", "auditory", "visual_sd"], "This figure")
     rows = next(iter(subject_rows(trials).values()))
@@ -39,7 +41,7 @@ def plot_noise(
     inside = (start <= time - time[0]) & (time - time[0] <= start + seconds)
     if not inside.any():
         raise InputError(f"The first session has no row from {start:g} to {start + seconds:g} s.")
-    jumps = _jump_moments(trials.iloc[rows]) if has_jumps(trials) else np.empty(0)
+    jumps = _jump_moments(trials, folding) if has_jumps(trials) else np.empty(0)
     time, rows = time[inside], rows[inside]
     shown, ax = trials.iloc[rows], style.axes(ax)
     sd = numbers(shown, "visual_sd" if beliefs else nominal(shown, "visual_sd"))
@@ -60,11 +62,11 @@ def plot_noise(
     return ax
 
 
-def _jump_moments(session: pd.DataFrame) -> np.ndarray:
-    """The times at which the SD of one session jumps."""
-    rows = sounds(session)
-    starts = rows.time - cycle(rows).elapsed
-    return np.unique(np.round([starts + at for at in jump_times(rows)], 3))
+def _jump_moments(trials: pd.DataFrame, folding: Mapping[str, float]) -> np.ndarray:
+    """The times at which the SD jumps in the first session."""
+    rows = sounds(trials)
+    starts, first = rows.time - cycle(rows, **folding).elapsed, rows.sessions()[0]
+    return np.unique(np.round([(starts + at)[first] for at in jump_times(rows)], 3))
 
 
 def plot_spectrum(spectrum: pd.DataFrame, ax: Axes | None = None) -> Axes:
