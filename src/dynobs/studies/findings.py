@@ -95,7 +95,7 @@ def fitted_trials(fit: Fit) -> pd.DataFrame:
 
 
 def serious_notes(*fits: Fit) -> pd.DataFrame:
-    notes = pd.concat([fit.notes() for fit in fits], ignore_index=True)
+    notes = pd.concat([fit.notes(checks=False) for fit in fits], ignore_index=True)
     return notes[notes["serious"]].drop(columns="serious")
 
 

@@ -86,9 +86,10 @@ CAVEATS = (
     "likelihood hands on the average over that sound, and simulations keep the noise.",
     "The lapse rate is fixed at 0, as in the paper. Elsewhere it is free, because stray presses "
     "inflate σ_A.",
-    "The random walks, the times of the jumps and the four parameter sets for recovery are not "
-    "printed. Each cohort draws new walks with the printed spectral peaks. Our jumps give the "
-    "printed levels to within 0.1°, and our sets span the printed ranges. Sounds reach ±15°.",
+    "The random walks are not printed. Each cohort draws new ones with the printed spectral peaks, "
+    "and results on them vary with the walk. The rougher the walk, the lower the fitted γ.",
+    "Our times of jumps give the printed levels to within 0.1°, and our four parameter sets for "
+    "recovery span the printed ranges. The sounds reach ±15°, since the paper names no limit.",
 )
 
 TABLES = {

@@ -8,7 +8,6 @@ from dynobs.studies.beierholm.claims import CLAIMS
 from dynobs.studies.beierholm.grid import grid_posteriors
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL, LOG, SEQUENCES, SINUSOID
 from dynobs.studies.beierholm.sections import add_experiments
-from dynobs.studies.claims import listed
 from dynobs.studies.draft import Draft
 from dynobs.studies.findings import select
 from dynobs.studies.reproducing import Paper
@@ -32,10 +31,12 @@ def _report(draft: Draft, parts: dict) -> list[str]:
     lines += [f"{name}: {each.excluded}" for name, each in found.items() if each.excluded]
     if draft.page.simulated:
         gamma = select(draft.tables["numbers"], quantity="gamma")
+        pairs = (
+            f"{row.median:.2f} against {row.paper} on {row.case}" for row in gamma.itertuples()
+        )
         lines.append(
-            "A cross-check: the exponential learner, fitted to Bayesian observers, has a median γ "
-            f"of {listed(gamma['median'], '.2f')}. The paper's people have {listed(gamma['paper'])}"
-            ", and those values played no part in the simulation."
+            "A cross-check: the exponential learner's γ, fitted to our Bayesian observers, against "
+            f"the γ that the paper fitted to people: {', '.join(pairs)}."
         )
     return lines
 

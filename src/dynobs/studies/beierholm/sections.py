@@ -85,7 +85,11 @@ def _add_weights(draft: Draft, found: Mapping[str, Experiment]) -> None:
 def _add_jumps(draft: Draft, found: Experiment) -> None:
     draft.page.section("Round the jumps")
     if "visual_sd" in found.trials:
-        draft.draw("jump_sequence", {"": partial(figures.plot_noise, found.trials, **found.folding)}, width=8)
+        draft.draw(
+            "jump_sequence",
+            {"": partial(figures.plot_noise, found.trials, **found.folding)},
+            width=8,
+        )
     own = found.jump_weights.assign(model=SUBJECTS)
     weights = pd.concat([own, found.tables.get("predicted_jump_weights")])
     plots = {"Weight": partial(figures.plot_jump_weights, weights)}

@@ -65,7 +65,10 @@ class Reproduced(Experiment):
         gamma = median_values(select(self.parameters, model=EXPONENTIAL))["gamma"]
         found = {key: (value, ours[key]) for key, value in paper.MEDIANS[name, BAYESIAN].items()}
         gain = self.score(INSTANTANEOUS) - self.score(BAYESIAN)
-        found |= {"gamma": (paper.GAMMA[name], gamma), "gain": (paper.WAIC_GAIN[name], gain)}
+        found |= {
+            "gamma": (paper.GAMMA[name], gamma),
+            "advantage over instantaneous-learner": (paper.WAIC_GAIN[name], gain),
+        }
         if name in paper.CONTINUOUS:
             score = self.score(BAYESIAN) / select(self.scores, model=BAYESIAN)["n_trials"].sum()
             found["score a trial"] = paper.WAIC[name] / paper.SUBJECTS[name] / 1676, score

@@ -92,10 +92,13 @@ class Experiment(Findings):
         return group_tests.glm_tests(self.aligned_bias, self.glm_parameters)
 
     @step
+    def static_glm(self) -> Fit:
+        self.dynamic_glm  # noqa: B018 (skipped if that is)
+        return self._fit(fits.glm("static", self.lapses))
+
+    @step
     def aic(self) -> pd.DataFrame:
-        return fits.aic_table(
-            [self.sdt, self.dynamic_glm, self._fit(fits.glm("static", self.lapses))]
-        )
+        return fits.aic_table([self.sdt, self.dynamic_glm, self.static_glm])
 
     @step
     def goodness_of_fit(self) -> pd.DataFrame:
@@ -120,7 +123,7 @@ class Experiment(Findings):
 
     @step
     def fit_notes(self) -> pd.DataFrame:
-        made = [getattr(self, name) for name in ("sdt", "dynamic_glm") if self.has(name)]
+        made = [getattr(self, n) for n in ("sdt", "dynamic_glm", "static_glm") if self.has(n)]
         return serious_notes(*(made or [self.sdt]))
 
     def _fit(self, observer: Model, bootstrap: int = 0) -> Fit:

@@ -24,7 +24,7 @@ CAVEATS = (
     "observer. To save time, the others simulate a twentieth of that.",
     "We worked from the article's text, without its displayed equations, figures or supplement.",
     "The stimulus distributions are not printed. Ours are linear ramps, which give the printed 30, "
-    "50 and 70% and a uniform mixture.",
+    "50 and 70% and a uniform mixture. Model 1's accuracy depends only on that mixture and on σ.",
     "We read the printed noise σ² as an SD. As a variance, it puts accuracy 20 points too high.",
     "We read the printed κ as a concentration, as the text says. The table of numbers also has "
     "Figure A's lowest bias when it is read as the inverse.",

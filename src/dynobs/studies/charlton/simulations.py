@@ -168,11 +168,12 @@ class Recovery(Findings):
     """Figure 6B: three GLM observers on one sequence of trials, each refitted many times."""
 
     cohort: Cohort
+    trials: int = 4120
 
     @step
     def estimates(self) -> dict[str, np.ndarray]:
         """By observer: two history weights and the bias at S = 1 to 10 (12, truth + replicates)."""
-        trials = design("context-test", seed=self.cohort.seed_for("recovery"))
+        trials = design("context-test", 1, self.trials, self.cohort.seed_for("recovery"))
         observer: Any = glm("dynamic", lapses=False)
         likelihood, found = observer.likelihood(trials.assign(response=0.0)), {}
         space, high = likelihood.space, likelihood.space.cells[trials["contrast"] == "high"][0]
@@ -197,6 +198,18 @@ class Recovery(Findings):
     @step
     def recovered_bias(self) -> pd.DataFrame:
         return self._summary(slice(2, None), trials_since_switch=np.arange(1, 11))
+
+    @step
+    def numbers(self) -> Numbers:
+        """A bias that comes from too few trials shrinks when there are more."""
+        return {
+            f"largest error of the bias curve's median {unit}, in {each.trials:,} trials": (
+                np.nan,
+                each.recovered_bias.eval(f"abs(median - true) / {scale}").max(),
+            )
+            for each in (self, Recovery(self.cohort, 4 * self.trials))
+            for unit, scale in {"(°)": 1, "(SD)": "sd"}.items()
+        }
 
     def _summary(self, rows: slice, **labels: Any) -> pd.DataFrame:
         def summary(values: np.ndarray) -> pd.DataFrame:
