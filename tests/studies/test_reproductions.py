@@ -8,7 +8,7 @@ import pytest
 
 import dynobs
 from dynobs.studies import beierholm, charlton
-from dynobs.studies.beierholm.experiment import Experiment
+from dynobs.studies.beierholm.simulations import Reproduced
 from dynobs.studies.charlton.simulations import SIGMA, STEP, stand_in
 from dynobs.studies.claims import Claim, claims_table, count_by_kind
 from dynobs.studies.findings import Findings, step
@@ -52,6 +52,14 @@ def test_the_docs_have_the_reports_caveats_and_the_pinned_counts(name):
     assert [" ".join(each.split()) for each in bullets] == list(PAPERS[name].caveats)
     for kind, holds in pinned(name).dropna(subset="holds").groupby("kind")["holds"]:
         assert re.search(rf"\| `{kind}` \|.*\| {holds.sum()} of {len(holds)} \|", text)
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_a_quick_run_says_everywhere_that_it_is_simulated(name):
+    results = PAPERS[name].reproduce(quick=True, jobs=1)
+    assert results.page.simulated and "no evidence about people" in results.verdict
+    assert {figure.get_supxlabel() for figure in results.figures.values()} == {"Simulated data"}
+    assert results.tables["skipped"].empty
 
 
 class Toy(Findings):
@@ -108,7 +116,7 @@ def test_cohorts_are_independent():
 
 @pytest.mark.parametrize("memory", [0.0, 0.5])
 def test_claims_and_controls_tell_memory_from_none(memory):
-    found = Experiment(observed(memory=memory))
+    found = Reproduced(observed(memory=memory), sequence="sinusoid")
     outcomes = BEIERHOLM.judge({"sinusoid": found, "causal-inference, sinusoid": found})
     holds = outcomes.set_index("claim")["holds"]
     assert holds.filter(like="The weight is lower while").tolist() == [memory > 0]
