@@ -67,12 +67,20 @@ def test_pooled_residuals_show_what_no_single_subject_does():
     assert failed["subject"].nunique() < 6
 
 
+def test_the_pull_of_a_prior_is_no_misfit():
+    """Each posterior median of the lapse is above 0, which many subjects together would show."""
+    trials = dynobs.design("context-test", 60, 100, seed=1)[["subject", "trial", "stimulus"]]
+    trials = dynobs.model("sdt").simulate(trials, {"sigma": 3}, seed=1)
+    checks = dynobs.fit("sdt", trials, seed=1, jobs=1).checks()
+    assert not checks.query("subject == '(all subjects)'")["misfit"].any()
+
+
 def test_counts_and_sorted_rows_have_no_history():
     trials = observer(np.random.default_rng(5))[0][["stimulus", "response"]]
     counts = trials.value_counts().sort_index().reset_index()
     rows = dynobs.fit("sdt", trials.sort_values(["stimulus", "response"]), "ml").checks()
     counted = dynobs.fit("sdt", counts, "ml", weights=counts["count"]).checks()
-    assert list(rows["against"]) == ["the prediction (calibration)", "the stimulus"]
+    assert list(rows["against"]) == ["the prediction", "the stimulus"]
     np.testing.assert_allclose(counted["chi_square"], rows["chi_square"], rtol=1e-3)
 
 
@@ -92,7 +100,7 @@ def test_pointing_that_is_too_scattered_fails_the_check_of_spread():
     for motor, wrong in ((2, False), (3.5, True)):
         pointed = model.simulate(trials, values | {"sigma_motor": motor}, seed=1)
         found = check_residuals(pointed, predicted).set_index("against")["misfit"]
-        assert found["the prediction (spread)"] == wrong
+        assert found["the prediction (in spread)"] == wrong
 
 
 def test_notes_name_estimates_that_rest_on_the_prior_or_trade_off():

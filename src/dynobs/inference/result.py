@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from dynobs.checks import check_level
 from dynobs.errors import InputError, unknown
 from dynobs.files import write_whole
 from dynobs.inference import criteria, storage
-from dynobs.inference.coordinates import Angles
+from dynobs.inference.contrasts import Contrast
+from dynobs.inference.intervals import intervals, needs_profile
 from dynobs.inference.settings import MOST_HELD, Settings
 from dynobs.models import BUILT_IN, Likelihood, Model, model
 from dynobs.trials import Accepted, subject_rows, text
@@ -51,25 +51,19 @@ class SubjectFit:
     def summary(self, level: float) -> dict[str, Any]:
         check_level(level)
         own = self.parameters
-        lower, upper = self._interval(level)
+        lower, upper = intervals(own, self.draws, level)
         extras = {name: own[name] for name in ("r_hat", "ess", "on_bound") if name in own}
         main = {name: own[name] for name in ("parameter", "estimate", "sd")}
         return main | {"lower": lower, "upper": upper} | extras
 
-    def _interval(self, level: float) -> np.ndarray:
-        own, tails = self.parameters, np.array([1 - level, 1 + level]) / 2
-        found = None if self.draws is None else np.quantile(np.concatenate(self.draws), tails, 0)
-        if "angle_sd" not in own:
-            return np.asarray(found)
-        limits = np.array([own["lower_limit"], own["upper_limit"]])
-        angles = Angles(limits[0], limits[1], np.array(own["logarithmic"], bool))
-        reach = ndtri(tails[1]) * np.array(own["angle_sd"])
-        wald = angles.interval(np.array(own["estimate"]), reach)
-        if found is None:
-            return wald
-        # Replicates understate the doubt on a bound, and about a parameter that changes nothing.
-        widest = np.array([np.minimum(found[0], wald[0]), np.maximum(found[1], wald[1])])
-        return np.where(np.array(own["on_bound"], bool) | np.isinf(reach), widest, found)
+    def usable_draws(self) -> np.ndarray:
+        """The draws (n, free), with NaN where a bootstrap replicate does not limit a parameter."""
+        if self.draws is None:
+            raise InputError("This fit has no draws. Use method='mcmc', or ask for a bootstrap.")
+        flat = np.concatenate(self.draws)
+        for index, replicates in enumerate(self.parameters.get("unlimited", ())):
+            flat[replicates, index] = np.nan
+        return flat
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,6 +128,55 @@ class Fit:
             for columns in [result.summary(level)]
             for row in zip(*columns.values(), strict=True)
         ).reindex(columns=["subject", "model", *next(iter(self.results.values())).summary(level)])
+
+    def contrast(
+        self, expression: str, minus: str | None = None, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """A combination of each subject's parameters, with an interval within that subject.
+
+        Parameters
+        ----------
+        expression
+            Parameters' names, joined by numbers, + - * /, log() and exp().
+        minus
+            A second expression, to subtract from the first.
+        level
+            That of the interval, which comes from the draws, or else from the profile likelihood.
+
+        Returns
+        -------
+        A row for each subject, with NaN if the subject lacks one of the parameters. After MCMC,
+        `p_positive` is the posterior probability that the contrast is above 0.
+
+        Examples
+        --------
+        >>> fit.contrast("sigma[drug] - sigma[placebo]")  # doctest: +SKIP
+        """
+        check_level(level)
+        known = dict.fromkeys(name for subject in self.results for name in self.params(subject))
+        if minus is not None:
+            expression += f" - {minus}" if minus in known else f" - ({minus})"
+        contrast = Contrast(expression, known)
+        return self._table(
+            (subject, {"contrast": expression} | self._contrast(subject, contrast, level))
+            for subject in self.results
+        )
+
+    def _contrast(self, subject: Hashable, contrast: Contrast, level: float) -> dict[str, float]:
+        result, tails = self.results[subject], [(1 - level) / 2, (1 + level) / 2]
+        own, draws = result.parameters, result.draws
+        if not set(contrast.names) <= set(own["parameter"]):
+            return dict.fromkeys(["estimate", "lower", "upper"], np.nan)
+        used, values = list(map(own["parameter"].index, contrast.names)), np.array(own["estimate"])
+        found = {"estimate": float(contrast(values[used]))}
+        if draws is None or needs_profile(own, draws.shape[1], level)[used].any():
+            lower, upper = contrast.profile_interval(self.likelihood(subject), values, level)
+            return found | {"lower": lower, "upper": upper}
+        drawn = contrast(np.concatenate(draws)[:, used])
+        found["lower"], found["upper"] = np.quantile(drawn, tails)
+        if self.method == "mcmc":
+            found |= {"estimate": float(np.median(drawn)), "p_positive": float((drawn > 0).mean())}
+        return found
 
     def population_summary(self, level: float = 0.95) -> pd.DataFrame:
         """A pooled fit's population means, medians and spreads, and differences between means.
@@ -463,7 +506,7 @@ def restored(stored: dict[str, Any]) -> SubjectFit:
 
 
 def _draws_table(result: SubjectFit) -> pd.DataFrame:
-    if result.draws is None:
-        raise InputError("This fit has no draws. Use method='mcmc', or ask for a bootstrap.")
-    index = pd.MultiIndex.from_product(map(range, result.draws.shape[:2]), names=["chain", "draw"])
-    return pd.DataFrame(np.concatenate(result.draws), index, result.parameters["parameter"])
+    flat = result.usable_draws()
+    shape = () if result.draws is None else result.draws.shape[:2]
+    index = pd.MultiIndex.from_product(map(range, shape), names=["chain", "draw"])
+    return pd.DataFrame(flat, index, result.parameters["parameter"])

@@ -23,7 +23,8 @@ def plot_aligned_bias(
 ) -> Axes:
     """`aligned_bias` against `trials_since_switch`, with a line for each level of `by`.
 
-    Columns `lower` and `upper` add a band, and `true` a dotted line. `static` is drawn in grey.
+    Columns `lower` and `upper` add a band, and `true` a dotted line. `static` is drawn in thin
+    lines: in the colour of its level of `by`, or in black if it has no such column.
     """
     ax = style.axes(ax)
     for index, (name, part) in enumerate(split(biases, by)):
@@ -32,21 +33,28 @@ def plot_aligned_bias(
         style.band(ax, age, bias, lower, upper, colour, name, linestyle=style.dashes(index))
         if "true" in part:
             ax.plot(age, part["true"], ":", color="black", linewidth=1)
-    for index, (_, part) in enumerate([] if static is None else split(static, by)):
-        label = None if index else "static"
-        ax.plot(part["trials_since_switch"], part["aligned_bias"], color=style.GREY, label=label)
+    for index, (name, part) in enumerate([] if static is None else split(static, by)):
+        colour, label = style.colour(index) if name else "black", f"{name or ''} static".strip()
+        ax.plot(
+            part["trials_since_switch"], part["aligned_bias"], color=colour, lw=0.8, label=label
+        )
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     ax.set(xlabel="Trials since a switch", ylabel="Aligned bias")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    style.legend(ax)
+    if static is not None:  # room for the longer legend
+        ax.set_ylim(top=1.35 * biases["aligned_bias"].max())
+    style.legend(ax, **({} if static is None else {"ncols": 2, "loc": "upper left"}))
     return ax
 
 
 def plot_bias_by_previous_run(biases: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """`aligned_bias` as a colour, by `trials_since_switch` and `previous_run`."""
+    """`aligned_bias` as a colour, by `trials_since_switch` and `previous_run`; blue is negative."""
     ax = style.axes(ax)
     grid = biases.pivot(index="previous_run", columns="trials_since_switch", values="aligned_bias")
-    mesh = ax.pcolormesh(grid.columns, grid.index, grid, cmap="viridis", shading="nearest")
+    most = grid.abs().max(axis=None)
+    mesh = ax.pcolormesh(grid.columns, grid.index, grid, cmap="RdBu_r", vmin=-most, vmax=most)
+    negative = biases[biases["aligned_bias"] < 0]
+    ax.plot(negative["trials_since_switch"], negative["previous_run"], "k_", markersize=6)
     ax.figure.colorbar(mesh, ax=ax, label="Aligned bias")
     ax.set(xlabel="Trials since a switch", ylabel="Length of the previous run")
     return ax
@@ -71,12 +79,12 @@ def plot_across(
 def plot_against(
     table: pd.DataFrame, value: str, across: str, pair: Sequence[object], ax: Axes | None = None
 ) -> Axes:
-    """Each subject's `value` at the second level of `pair` against the first, with intervals."""
+    """Each subject's `value` at the second level of `pair` against the first, with any bars."""
     ax, names = style.axes(ax), [text(each) for each in pair]
     prefix = f"{value}_" if f"{value}_lower" in table else ""
     for index, (name, part) in enumerate(split(table, "cue_condition")):
         (x, y), (left, bottom), (right, top) = (
-            _wide(part, column, across).reindex(columns=names).T.to_numpy()
+            _wide(part, column if column in part else value, across).reindex(columns=names).T.values
             for column in (value, f"{prefix}lower", f"{prefix}upper")
         )
         ax.scatter(x, y, s=18, color=style.colour(index), marker=MARKERS[index], label=name)
@@ -88,6 +96,7 @@ def plot_against(
         f"{_words(value)}, {across.replace('_', ' ')} {style.label(n)}" for n in names
     )
     ax.set(xlabel=x_name, ylabel=y_name, xlim=ends, ylim=ends)
+    ax.locator_params(nbins=5)
     style.legend(ax)
     return ax
 
@@ -111,13 +120,13 @@ def plot_estimates(table: pd.DataFrame, value: str = "estimate", ax: Axes | None
 
 
 def plot_recovered_weights(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Estimates (`mean`, `lower`, `upper`) against their `true` values, by `parameter`."""
+    """Estimates (`median`, `lower`, `upper`) against their `true` values, by `parameter`."""
     ax = style.axes(ax)
     ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)
     for index, (name, part) in enumerate(split(weights, "parameter")):
         colour = style.colour(index)
         ax.scatter(
-            part["true"], part["mean"], s=18, color=colour, marker=MARKERS[index], label=name
+            part["true"], part["median"], s=18, color=colour, marker=MARKERS[index], label=name
         )
         ax.vlines(part["true"], part["lower"], part["upper"], color=colour, linewidth=1)
     ax.set(xlabel="True weight", ylabel="Estimated weight")
