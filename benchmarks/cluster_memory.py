@@ -12,47 +12,8 @@ import pandas as pd
 import psutil
 
 import dynobs
-from dynobs.models import Model
-from dynobs.models.observer import Observer
-from dynobs.parameters import probability
-from dynobs.trials import numbers
 
 FITS = 10_000
-
-
-class Coin(Model):
-    """The cheapest of fits, so that the machinery's own cost is what shows."""
-
-    name, description, columns = "coin", "Answers 1 with a fixed probability.", ()
-    uses_history = False
-
-    def declare(self, trials):
-        return [probability("p", "probability of a 1")]
-
-    def prepare(self, trials, cells):
-        return Tosses(trials)
-
-
-class Tosses(Observer):
-    responses = np.array([0.0, 1.0])
-
-    def __init__(self, trials):
-        self.units = np.nan_to_num(numbers(trials, "response", missing=True), nan=-1).astype(int)
-
-    def pointwise(self, theta):
-        return np.log(np.vstack([1 - theta["p"], theta["p"]]).clip(1e-300))
-
-    def probabilities(self, theta):
-        return np.tile(np.exp(self.pointwise(theta)).T, (len(self.units), 1))
-
-    def simulate(self, theta, rng):
-        return rng.random(len(self.units)) < theta["p"][0, 0]
-
-    def beliefs(self, theta):
-        return {}
-
-    def maximise(self, space, counts):
-        return (counts[1] / counts.sum(axis=0))[:, None]
 
 
 def serve(pipe: Connection) -> None:
@@ -73,7 +34,9 @@ def report(label: str, done: int, total: int) -> None:
 def main() -> None:
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.get_context("spawn").Process(target=serve, args=[theirs]).start()
-    models = [Coin(), Coin(label="twin")]  # both are fitted to the subjects of both
+    # The cheapest of fits, so that the machinery's own cost is what shows.
+    coin = dynobs.model("glm", formula="1", fixed={"lapse": 0})
+    models = [coin, coin.with_options(label="twin")]  # both are fitted to the subjects of both
     # Every task carries this table, of about 50 kB.
     trials = pd.DataFrame({"subject": 1, "trial": np.arange(2000), "stimulus": 0.0})
     try:

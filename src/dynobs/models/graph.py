@@ -137,10 +137,10 @@ class Graph:
     def apply(
         self,
         function: Callable[..., Any],
-        rows: np.ndarray | None = None,
+        rows: Any = None,
         constants: Any = None,
-        width: int = 0,
-        **given: Argument,
+        width: Any = 0,
+        **given: Any,
     ) -> Any:
         """The quantity that an `inline` function of lanes gives, on the rows of a mask or on all.
 

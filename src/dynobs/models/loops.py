@@ -166,7 +166,7 @@ def backpropagate(adjoint: np.ndarray, start: int, index: np.ndarray, partials: 
                     adjoint[np.uintp(index[cell, k])] += outer * partials[np.uintp(entry), k]
 
 
-def _write(table: np.ndarray, entry: int, first: int, value: Any) -> int:
+def _write(table: np.ndarray, entry: int, first: int, value: Any) -> Any:
     """Write a number, lanes, an array of lanes or a tuple of those. Returns the next entry."""
 
 

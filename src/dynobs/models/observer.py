@@ -3,7 +3,6 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -126,8 +125,8 @@ class Observer(ABC):
         self,
         learner: Learner,
         constants: Any = None,
-        lengths: Mapping[str, int] | None = None,
-        **given: Argument,
+        lengths: Any = None,
+        **given: Any,
     ) -> dict[str, Quantity]:
         """A learner's results. Arguments that are not given are parameters, or else columns."""
         names = [name for name in learner.arguments if name != "constants" or constants is None]

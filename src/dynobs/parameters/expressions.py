@@ -135,8 +135,10 @@ class Expression:
         match node:
             case ast.Name():
                 return rows.variable(self._name(node))
+            case ast.Constant(str() as word):
+                return word
             case ast.Constant():
-                return node.value if isinstance(node.value, str) else float(node.value)
+                return np.float64(node.value)  # type: ignore[arg-type]
             case ast.UnaryOp():
                 return _apply(node.op, value(node.operand))
             case ast.BinOp():

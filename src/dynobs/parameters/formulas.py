@@ -124,8 +124,9 @@ def _crossed(
     for place, combination in enumerate(combinations):
         columns[:, place] = math.prod(column for _, column in combination)
     levels = [",".join(label for label, _ in each if label) for each in combinations]
-    covariates = [each[:, 0] for each in values.values() if np.shape(each[0]) == (1,)]
-    size, distance = _size_and_distance(math.prod(covariates)) if covariates else (1.0, 0.0)
+    numeric = (each for each in values.values() if isinstance(each, np.ndarray))
+    covariates = [each[:, 0] for each in numeric if each.shape[1] == 1]
+    size, distance = _size_and_distance(np.prod(covariates, axis=0)) if covariates else (1.0, 0.0)
     is_complete = is_full and not rest and not is_spanned
     used = tuple(
         k

@@ -134,7 +134,7 @@ class ContextRegressionObserver(RegressionObserver):
     model: "StaticGlm"
 
     @cached_property
-    def stimulus(self) -> np.ndarray:
+    def stimulus(self) -> np.ndarray:  # type: ignore[override]
         return numbers(self.rows.table, "stimulus") - (self.model.centre or 0.0)
 
     @cached_property

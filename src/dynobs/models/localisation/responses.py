@@ -146,7 +146,7 @@ def inference(
     return light + (1.0 - at.pull) * gap, light + gap, prior_mean + trust * seen, at.odds
 
 
-def _n_pieces(estimate: Any) -> int:
+def _n_pieces(estimate: Any) -> Any:
     """How many pieces there are."""
 
 

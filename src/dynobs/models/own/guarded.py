@@ -168,8 +168,8 @@ class GuardedLearning(Learning):
 
     def _unpacked(self, result: Any, state: Any) -> list[Any]:
         """The state and the results, which may also come as one tuple."""
-        step, values = definition(self._code.step), result[1:] if isinstance(result, tuple) else ()
-        values = [part for each in values for part in (each if isinstance(each, tuple) else [each])]
+        step, rest = definition(self._code.step), result[1:] if isinstance(result, tuple) else ()
+        values = [part for each in rest for part in (each if isinstance(each, tuple) else [each])]
         if len(values) != len(self._names) or not all(isinstance(v, Real) for v in values):
             raise ObserverError(
                 f"{step} must return (state, {', '.join(self._names)}), with one number for each "

@@ -3,9 +3,10 @@
 import linecache
 import re
 import traceback
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from types import CodeType, FunctionType
+from typing import Any
 
 from dynobs.errors import InputError
 
@@ -36,7 +37,7 @@ def place(name: str, file: str, line: int | None) -> str:
     return f"{name} ({Path(file).name}, line {line}{shown})"
 
 
-def definition(function: FunctionType) -> str:
+def definition(function: Callable[..., Any]) -> str:
     code = function.__code__
     return f"{code.co_name} ({Path(code.co_filename).name}, line {code.co_firstlineno})"
 

@@ -66,7 +66,7 @@ def aligned_bias(fit: Fit, level: float = 0.95, longest: int = 100) -> pd.DataFr
             conditions, find(own, conditions, longest), strict=True
         ):
             counts = np.bincount(own.ages[rows], minlength=ages.max(initial=0) + 1)[ages]
-            lost = (own.is_flat if is_glm else own.is_step)(rows.argmax())
+            lost = (own.is_flat if is_glm else own.is_step)(int(rows.argmax()))
             columns = {"trials_since_switch": ages, "n_trials": counts}
             columns |= interval("aligned_bias", bias * np.nan if lost else bias, level)
             parts.append(pd.DataFrame(names | columns).assign(note=_NO_SLOPE * lost))
@@ -86,7 +86,7 @@ def normalised_bias(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     found = []
     for own in each_subject(fit):
         for names, rows in own.conditions(own.sides != 0):
-            row = rows.argmax()
+            row = int(rows.argmax())
             known = np.nan if own.is_step(row) else 1.0
             ratio = own.at("aligned_bias", row) / own.at("sigma", row)
             found.append(
@@ -125,7 +125,7 @@ def assumed_dynamics(fit: Fit, level: float = 0.95) -> pd.DataFrame:
             # Rows that are left out split their session, so that no switch is counted across them.
             pieces = np.cumsum(~rows | session_starts(own.trials))
             table = own.trials.assign(session=pieces).drop(columns="phase", errors="ignore")
-            truth, row = task_statistics(table[rows]).iloc[0], rows.argmax()
+            truth, row = task_statistics(table[rows]).iloc[0], int(rows.argmax())
             if levels["hazard"]:
                 names["true_hazard"] = truth["hazard"]
                 names |= with_ends("hazard", own.parameter("hazard", row, level))
@@ -147,7 +147,7 @@ def _glm_curves(own: Fitted, conditions: list[Any], longest: int) -> Curves:
     for _, rows in conditions:
         ages = np.arange(1, min(longest, max(_ALWAYS, own.ages[own.sides != 0].max())) + 1)
         given = {
-            name: own.at(name, rows.argmax()) for name in _GLM_WEIGHTS if name in model.records
+            name: own.at(name, int(rows.argmax())) for name in _GLM_WEIGHTS if name in model.records
         }
         yield ages, model.context_weights(given, ages) / given["w_stimulus"]
 

@@ -19,9 +19,7 @@ _MOST_LEFT_OUT = 50  # distinct stimuli; with more, leaving out each trial takes
 
 def glm(kind: str, lapses: bool = True) -> Model:
     """The "static" or the "dynamic" GLM. The paper's have no lapses."""
-    found = model(f"{kind}-glm")
-    has_lapse = any(record.name == "lapse" for record in found.declare(None))
-    return found.with_options(fixed={"lapse": 0}) if has_lapse and not lapses else found
+    return model(f"{kind}-glm", fixed={} if lapses else {"lapse": 0})
 
 
 def sdt_by_condition(

@@ -176,19 +176,15 @@ class Recovery(Findings):
         trials = design("context-test", 1, self.trials, self.cohort.seed_for("recovery"))
         observer: Any = glm("dynamic", lapses=False)
         likelihood, found = observer.likelihood(trials.assign(response=0.0)), {}
-        space, high = likelihood.space, likelihood.space.cells[trials["contrast"] == "high"][0]
+        space = likelihood.space
         for name, values in GLM_OBSERVERS.items():
             truth = space.vector(_GLM_COMMON | dict(zip(_GLM_NAMES, values, strict=True)))
             rng = np.random.default_rng(self.cohort.seed_for("recovery", name))
             count = 100 if self.cohort.quick else 1000
-            refits = likelihood.observer.refit_simulated(
-                space, truth, likelihood.weights, count, rng
-            )
-            theta = space.expand(np.vstack([truth, refits]))
-            history = [theta[each][high] for each in _GLM_NAMES[3:]]
-            found[name] = np.vstack(
-                [*history, observer.aligned_bias(theta, high, np.arange(1, 11))]
-            )
+            refits = np.vstack([truth, likelihood.refit_simulated(truth, count, rng)])
+            sets = dict(zip(space.names, refits.T, strict=True))
+            bias = observer.context_weights(sets, np.arange(1, 11)) / sets["w_stimulus[high]"]
+            found[name] = np.vstack([*(sets[each] for each in _GLM_NAMES[3:]), bias])
         return found
 
     @step
