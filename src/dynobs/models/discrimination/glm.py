@@ -134,10 +134,10 @@ class ContextRegressionObserver(RegressionObserver):
     model: "StaticGlm"
 
     @cached_property
-    def stimulus(self) -> np.ndarray:  # type: ignore[override]
+    def stimulus(self) -> np.ndarray:
         return numbers(self.rows.table, "stimulus") - (self.model.centre or 0.0)
 
-    @cached_property
+    @cached_property  # type: ignore[override]
     def lags(self) -> np.ndarray:
         assert isinstance(self.model, DynamicGlm)
         ages = self.rows.numbers("trials_since_switch")
