@@ -190,7 +190,9 @@ def general_maximum(model, table):
 def test_with_a_lapse_the_maximum_is_the_general_optimisers(name, options, lapse):
     table = simulated(10, TRUTH | {"lapse": lapse})
     model = dynobs.model(name, **options).with_data_defaults(table)
-    likelihood, values = maximum(model, table)
+    likelihood = model.likelihood(table)
+    # Two data sets, since a single one with a rival peak is left to the general optimiser.
+    values = likelihood.maximise(np.column_stack([likelihood.counts] * 2))
     expected = general_maximum(model, table)
     assert likelihood.total(values)[0] == pytest.approx(expected.log_likelihood, abs=1e-5)
 
