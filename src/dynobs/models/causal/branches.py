@@ -10,6 +10,7 @@ A button limits e or y to an interval, and a continuous report updates it by Bay
 remains is one integral over e, of the probability over y that the branch is taken.
 """
 
+import math
 from typing import Any, NamedTuple
 
 from dynobs.models.causal.cues import (
@@ -43,14 +44,14 @@ from dynobs.numerics.lanes import (
     Lanes,
     any_lane,
     broadcast,
+    copysign,
     maximum,
     minimum,
     sqrt,
     store,
-    value_of,
     where,
 )
-from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_mass
+from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_mass, normal_tail
 
 POSTERIOR, MATCHING, CRITERION = range(3)  # how the observer decides that the cause is common
 
@@ -196,6 +197,11 @@ def mass_between(lower: Lanes, upper: Lanes) -> Lanes:
 def judged_mass(lower: Lanes, upper: Lanes, left: Lanes, right: Lanes, sign: Lanes) -> Lanes:
     """The mass between `lower` and `upper` that is inside (sign 1) or outside (left, right)."""
     same = sign > 0.0
+    if not any_lane((lower > -1e15) | (upper < 1e15)):  # without limits, two tails are enough
+        left_sign, right_sign = copysign(1.0, left), copysign(1.0, right)
+        outside = right_sign * normal_tail(right) - left_sign * normal_tail(left)
+        straddles = 0.5 * (right_sign - left_sign)
+        return where(same, straddles - outside, (1.0 - straddles) + outside)
     found = mass_between(
         where(same, maximum(lower, left), lower), minimum(upper, where(same, right, left))
     )
@@ -292,32 +298,33 @@ class _Matched(NamedTuple):
 
 @implements(integrand, _Matched)
 def _matched_density(problem: Any, z: Lanes, weight: Lanes) -> Lanes:
-    return _taken(problem, z) * normal_density(z, 1.0)
-
-
-@inline
-def _taken(problem: Any, z: Lanes) -> Lanes:
     odds = problem.best - 0.5 * problem.curvature * square(z - problem.centre)
-    return logistic(problem.sign * odds)
+    return logistic(problem.sign * odds) * normal_density(z, 1.0)
 
 
 @inline
 def _matched(problem: _Matched, lower: Lanes, upper: Lanes) -> Lanes:
-    """The integral between two z-scores. Without limits, the trapezoid rule is the quickest."""
-    if any_lane((lower > -1e15) | (upper < 1e15)):
-        return integrate(
-            problem,
-            maximum(lower, -REACH),
-            minimum(upper, REACH),
-            Care(SMOOTH, FAR, broadcast(FAR), False),
-        )
-    steepness = value_of(problem.curvature * (2.0 * clip(problem.best, 0.0, 50.0) + 3.0))
-    spacing = maximum(1.0 / sqrt(1.2 + 0.4 * steepness), 0.02)
-    # On an even grid, the normal density follows from two multiplications a node.
-    weight, ratio, fade = broadcast(1.0), exp(-0.5 * spacing * spacing), exp(-spacing * spacing)
-    result, z = _taken(problem, broadcast(0.0)), spacing
-    while any_lane(z < REACH):
-        weight, ratio = weight * ratio, ratio * fade
-        result += weight * (_taken(problem, z) + _taken(problem, -z))
-        z += spacing
-    return result * spacing * (1 / ROOT_TWO_PI)
+    """The integral between two z-scores.
+
+    Without limits or overflow, the trapezoid rule is far quicker: on an even grid, the exponential
+    of a quadratic follows from two multiplications a node.
+    """
+    best, centre, curvature, sign = problem
+    largest = abs(best) + 0.5 * curvature * square(abs(centre) + REACH)
+    if any_lane((lower > -1e15) | (upper < 1e15) | ~(largest < 300.0)):
+        care = Care(SMOOTH, FAR, broadcast(FAR), False)
+        return integrate(problem, maximum(lower, -REACH), minimum(upper, REACH), care)
+    needed, count = REACH * sqrt(1.2 + 0.4 * curvature * (2.0 * maximum(best, 0.0) + 3.0)), 8
+    while any_lane(needed > count):
+        count += 1
+    step, bend = REACH / count, sign * curvature
+    above = below = exp(0.5 * bend * centre * centre - sign * best)  # the odds against the branch
+    up, down = exp(bend * step * (0.5 * step - centre)), exp(bend * step * (0.5 * step + centre))
+    result, curve = 1.0 / (1.0 + above), up * down
+    weight, ratio = 1.0, math.exp(-0.5 * step * step)
+    fade = ratio * ratio
+    for _ in range(count):
+        above, below, weight = above * up, below * down, weight * ratio
+        up, down, ratio = up * curve, down * curve, ratio * fade
+        result += weight * (2.0 + above + below) / ((1.0 + above) * (1.0 + below))
+    return result * (step / ROOT_TWO_PI)

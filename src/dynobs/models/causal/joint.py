@@ -179,10 +179,10 @@ def _longest(task: Any, cues: Cues, sd: Lanes, spread: Lanes) -> Lanes:
     """A panel whose nodes cannot miss a continuous report. `spread` widens the own one."""
     longest = broadcast(FAR)
     if task.own:
-        longest = 40.0 * (cues.own.motor_sd + spread)
+        longest = 80.0 * (cues.own.motor_sd + spread)
     if task.other:
-        longest = minimum(longest, 20.0 * cues.other.motor_sd)
-    return maximum(longest, 0.05 * sd)
+        longest = minimum(longest, 80.0 * cues.other.motor_sd)
+    return maximum(longest, 0.3 * sd)
 
 
 @inline

@@ -41,7 +41,7 @@ def _lobatto(n: int) -> np.ndarray:
     return np.array([(nodes + 1) / 2, *coefficients[[0, -2, -1]]])
 
 
-_NODES, _WEIGHTS, _EVEN, _ODD = _lobatto(40)
+_NODES, _WEIGHTS, _EVEN, _ODD = _lobatto(48)
 
 
 def integrand(problem: Any, x: Lanes, weight: Lanes) -> Lanes:
