@@ -186,8 +186,14 @@ class Recovery(Findings):
 
 
 def _settings(cohort: Cohort, *purpose: str) -> dict[str, Any]:
+    """No claim rests on a subject's own intervals, so maximum likelihood makes none."""
     effort = {"method": "mcmc"} if cohort.full else {"method": "ml", "starts": 2}
-    return {"seed": cohort.seed_for("fits", *purpose), "jobs": cohort.jobs, **effort}
+    return {
+        "seed": cohort.seed_for("fits", *purpose),
+        "jobs": cohort.jobs,
+        "intervals": False,
+        **effort,
+    }
 
 
 def _design(cohort: Cohort, name: str, count: int, purpose: object, **options: Any) -> pd.DataFrame:

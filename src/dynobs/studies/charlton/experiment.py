@@ -77,7 +77,7 @@ class Experiment(Findings):
     def dynamic_glm(self) -> Fit:
         if "context" in self.trials and not np.any(favoured_sides(self.trials)):
             raise InputError("No context favours a side.")
-        return self._fit(fits.glm("dynamic", self.lapses), self.bootstrap)
+        return self._fit(fits.glm("dynamic", self.lapses), bootstrap=self.bootstrap)
 
     @step
     def glm_parameters(self) -> pd.DataFrame:
@@ -94,7 +94,7 @@ class Experiment(Findings):
     @step
     def static_glm(self) -> Fit:
         self.dynamic_glm  # noqa: B018 (skipped if that is)
-        return self._fit(fits.glm("static", self.lapses))
+        return self._fit(fits.glm("static", self.lapses), intervals=False)
 
     @step
     def aic(self) -> pd.DataFrame:
@@ -126,8 +126,8 @@ class Experiment(Findings):
         made = [getattr(self, n) for n in ("sdt", "dynamic_glm", "static_glm") if self.has(n)]
         return serious_notes(*(made or [self.sdt]))
 
-    def _fit(self, observer: Model, bootstrap: int = 0) -> Fit:
-        settings = {"method": "ml", "bootstrap": bootstrap, "seed": self.seed, "jobs": self.jobs}
+    def _fit(self, observer: Model, **settings: Any) -> Fit:
+        settings |= {"method": "ml", "seed": self.seed, "jobs": self.jobs}
         return fit_quietly(observer, self.main(self.trials), **settings)
 
     def _with_cue(self, table: pd.DataFrame) -> pd.DataFrame:
