@@ -54,10 +54,23 @@ def ranks(seed: int, alike: bool) -> list[dict]:
     draws = fit.population_draws().join(fit.draws(1).rename(columns="subject[{}]".format))
     truth |= {f"subject[{name}]": values[0] for name, values in subjects.items()}
     study = {"seed": seed, "converged": fit.population.scores["converged"]}
+    table = fit.population_summary().query("quantity == 'spread'")
+    study["spreads_from_0"] = (table["lower"] == 0).mean()
+    held = {name: _covered(fit, truth, level) for name, level in (("in_50", 0.5), ("in_95", 0.95))}
     return [
-        study | {"name": name, "rank": (draws[name] < value).mean()}
+        study
+        | {"name": name, "rank": (draws[name] < value).mean()}
+        | {column: covered[name] for column, covered in held.items()}
         for name, value in truth.items()
     ]
+
+
+def _covered(fit, truth: dict[str, float], level: float) -> dict[str, bool]:
+    """Whether each reported interval holds the truth."""
+    own = fit.summary(level).query("subject == 1").assign(quantity="subject")
+    rows = pd.concat([fit.population_summary(level), own]).itertuples()
+    ends = {f"{row.quantity}[{row.parameter}]": (row.lower, row.upper) for row in rows}
+    return {name: ends[name][0] <= value <= ends[name][1] for name, value in truth.items()}
 
 
 def calibration(count: int, alike: bool) -> None:
@@ -65,12 +78,8 @@ def calibration(count: int, alike: bool) -> None:
     studies = table.groupby("seed")["converged"].first()
     print(f"{len(studies)} of {count} studies were fitted, and {studies.sum()} converged.")
     table["quantity"] = table["name"].str.partition("[")[0]
-    table["off"] = (table["rank"] - 0.5).abs()
-    columns = {
-        "n": ("rank", "size"),
-        "in_50": ("off", lambda off: (off < 0.25).mean()),
-        "in_95": ("off", lambda off: (off < 0.475).mean()),
-    }
+    print(f"{table['spreads_from_0'].mean():.0%} of the spreads' 95% intervals reached 0.")
+    columns = {"n": ("rank", "size"), "in_50": ("in_50", "mean"), "in_95": ("in_95", "mean")}
     uniform = ("rank", lambda rank: stats.kstest(rank, "uniform").pvalue)
     print(table.groupby("name").agg(**columns, p_uniform=uniform).round(3).to_string())
     print(table.groupby("quantity").agg(**columns).round(3).to_string())

@@ -8,7 +8,7 @@ import pytest
 import dynobs
 from dynobs.cli import run
 from dynobs.inference import FitWarning
-from dynobs.inference.pooled import drawing
+from dynobs.inference.pooled import fitting, scoring
 
 QUICK = {"hierarchical": True, "seed": 1, "draws": 200, "min_ess": 100, "max_r_hat": 1.2}
 MODEL = dynobs.model("sdt", fixed={"lapse": 0.02})
@@ -81,7 +81,7 @@ def test_a_saved_fit_keeps_its_population(grouped, tmp_path):
 
 
 def test_neither_threads_nor_units_change_a_result(trials, monkeypatch):
-    monkeypatch.setattr(drawing, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(scoring, "_WORTH_A_THREAD", 0)
     few = trials[trials["subject"] < 5]
     one, three = (dynobs.fit(MODEL, few, jobs=jobs, **QUICK) for jobs in (1, 3))
     assert one.population_draws().equals(three.population_draws())
@@ -103,6 +103,40 @@ def test_a_finished_fit_is_taken_from_the_store_and_a_damaged_one_is_not(trials)
     for each in (again, anew):
         assert each.population_summary().equals(first.population_summary())
         assert each.summary().equals(first.summary())
+
+
+@pytest.mark.parametrize("stop", [2, 20, 70])
+def test_a_stopped_fit_resumes_to_the_same_numbers(trials, monkeypatch, stop):
+    """It is stopped in the warm-up, among the first group's draws, and among the second's."""
+    monkeypatch.setattr(fitting, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(fitting, "_CHECKPOINT_PAUSE", 0)
+    few, store, steps = trials[trials["subject"].isin([1, 2, 7, 8])], {}, []
+    fit = partial(dynobs.fit, MODEL, few, groups="group", **QUICK)
+
+    def count(label, done, total):
+        steps.extend([done] * (label == "sdt, pooled"))
+        if len(steps) == limit:
+            raise KeyboardInterrupt
+
+    limit = -1
+    whole, n_steps, limit = fit(progress=count), len(steps), stop
+    steps.clear()
+    with pytest.raises(KeyboardInterrupt):
+        fit(progress=count, store=store)
+    limit = -1
+    resumed = fit(progress=count, store=store)
+    assert len(steps) == n_steps
+    assert resumed.population_draws().equals(whole.population_draws())
+    assert resumed.summary().equals(whole.summary())
+
+
+def test_a_spread_reaches_zero_only_where_subjects_may_be_alike(grouped):
+    table = grouped.population_summary().query("quantity == 'spread'").set_index("parameter")
+    assert table.loc["bias", "lower"].tolist() == [0, 0]
+    assert (table.loc["sigma[high]", "lower"] > 0.3).all()
+    for name, row in table.iterrows():
+        draws = grouped.population_draws()[f"spread[{name} | {row['group']}]"]
+        assert draws.between(row["lower"], row["upper"]).mean() == pytest.approx(0.95, abs=0.002)
 
 
 def test_a_subject_who_cannot_be_fitted_is_left_out(trials):

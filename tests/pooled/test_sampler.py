@@ -6,9 +6,11 @@ from scipy import stats
 from scipy.special import expit, ndtr, softmax, xlog1py, xlogy
 
 from dynobs.inference.diagnostics import diagnose
-from dynobs.inference.pooled.population import Population
+from dynobs.inference.pooled.population import Covariate, Population
 from dynobs.inference.pooled.sampler import Chains
 from dynobs.parameters import location, probability
+
+MODES = ["direct", "thorough", "emulated"]
 
 
 class Stretching(Chains):
@@ -18,20 +20,24 @@ class Stretching(Chains):
         if not self.stretches:
             super()._move_population()
 
-    def _move_together(self, step_scale):
-        return np.ones(len(step_scale)) if self.stretches else super()._move_together(step_scale)
+    def _move_together(self, moving=None):
+        return np.ones(len(self.centres)) if self.stretches else super()._move_together(moving)
 
 
-def run(records, log_likelihood, held, thorough, sweeps=500, sampler=Chains):
+def run(records, log_likelihood, held, mode, sweeps=500, sampler=Chains, covariates=()):
     """Centres, spreads and points (chains, draws, ...), from starts that know nothing."""
-    population = Population(records, [[records[i].name for i in own] for own in held])
+    population = Population(records, [[records[i].name for i in own] for own in held], covariates)
     rng, shape = np.random.default_rng(1), (200, len(held), len(records))
     starts = rng.standard_normal(shape)
-    heights = log_likelihood(population.values(starts))
-    samples = [(starts[:, s, own], heights[:, s]) for s, own in enumerate(held)]
+    logs = log_likelihood(population.values(starts))
+    samples = [(starts[:, s, own], logs[:, s]) for s, own in enumerate(held)]
     chains = sampler(population, log_likelihood, [np.array(own) for own in held], samples, rng)
     for window in (20, 20, 40):
-        chains.adapt(window, thorough)
+        chains.adapt(window, mode == "thorough")
+    if mode == "emulated":
+        chains.emulate()
+        # A wrong emulator may cost time, and must change no answer.
+        chains.emulator.coefficients[:, 1] += 0.3
     states = []
     for _ in range(sweeps):
         chains.sweep()
@@ -54,8 +60,8 @@ def assert_mean(draws, expected):
         pytest.param([0, 1, 1, 0, 1, 0, 0, 1], 1, id="barely identified"),
     ],
 )
-@pytest.mark.parametrize("thorough", [False, True])
-def test_binomial_rates(hits, tries, thorough):
+@pytest.mark.parametrize("mode", MODES)
+def test_binomial_rates(hits, tries, mode):
     hits, z = np.array(hits), np.linspace(-6, 6, 241)
 
     def log_likelihood(rate):
@@ -65,14 +71,14 @@ def test_binomial_rates(hits, tries, thorough):
         [probability("rate", "")],
         lambda values: log_likelihood(values[..., 0]),
         [[0]] * len(hits),
-        thorough,
+        mode,
     )
     narrow = tries > 100
     centre = np.linspace(-0.7, -0.35, 71) if narrow else np.linspace(-6, 3, 91)
     sd = (np.arange(90) + 0.5) * (0.002 if narrow else 0.05)
     subject = centre[:, None, None] + sd[:, None] * z
-    heights = log_likelihood(ndtr(subject)[..., None]) - log_likelihood(hits / tries)
-    each = np.moveaxis(np.exp(heights), -1, 0) * stats.norm.pdf(z)
+    logs = log_likelihood(ndtr(subject)[..., None]) - log_likelihood(hits / tries)
+    each = np.moveaxis(np.exp(logs), -1, 0) * stats.norm.pdf(z)
     prior = stats.norm.pdf(centre)[:, None] * stats.halfnorm.pdf(sd)
     mass = prior * each.sum(axis=3).prod(axis=0)
     mass /= mass.sum()
@@ -85,8 +91,8 @@ def test_binomial_rates(hits, tries, thorough):
     assert_mean(np.exp(spreads[..., 0]) < sd[low] + sd[0], mass[:, : low + 1].sum())
 
 
-@pytest.mark.parametrize("thorough", [False, True])
-def test_correlated_levels_when_a_subject_lacks_one(thorough):
+@pytest.mark.parametrize("mode", MODES)
+def test_correlated_levels_when_a_subject_lacks_one(mode):
     rng, noise = np.random.default_rng(0), 0.3
     seen = rng.normal(0, 0.7, (7, 1)) + rng.normal([0, 0.4, 0.1], 0.3, (7, 3))
     seen[0, 2] = seen[1, 0] = np.nan
@@ -95,7 +101,7 @@ def test_correlated_levels_when_a_subject_lacks_one(thorough):
         records,
         lambda values: -0.5 * np.nansum(((values - seen) / noise) ** 2, axis=2),
         [np.flatnonzero(~np.isnan(row)).tolist() for row in seen],
-        thorough,
+        mode,
     )
     # All is normal given the spreads, so prior draws of them can be weighted exactly.
     n, kept = 60_000, ~np.isnan(seen.ravel())
@@ -113,6 +119,33 @@ def test_correlated_levels_when_a_subject_lacks_one(thorough):
     assert_mean(np.exp(spreads[..., 2]), weights @ sd[:, 2])
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_slopes_on_covariates_of_the_subjects(mode):
+    rng, noise, n = np.random.default_rng(0), np.linspace(0.2, 1, 9), 9
+    x = rng.standard_normal((n, 2)) @ [[1, 0.5], [0, 1]]
+    seen = np.c_[rng.normal(0, 1, n), 0.3 + x @ [0.8, -0.4] + rng.normal(0, 0.5, n)]
+    records = [location(name, "", "", 1.0) for name in ("other", "shift")]
+    covariates = [Covariate("shift", f"x{k}", x[:, k], 1.0) for k in (0, 1)]
+
+    def log_likelihood(values):  # the two parameters trade off
+        other, shift = np.moveaxis(values - seen, -1, 0)
+        return -0.5 * (other**2 + ((shift + other) / noise) ** 2)
+
+    centres, spreads, _ = run(records, log_likelihood, [[0, 1]] * n, mode, covariates=covariates)
+    # Given the two SDs, this is a linear regression with normal errors.
+    design = np.block([[np.ones((n, 1)), np.zeros((n, 3))], [np.zeros((n, 1)), np.ones((n, 1)), x]])
+    errors = np.kron([[1, -1], [-1, 1]], np.eye(n)) + np.diag(np.r_[np.zeros(n), noise**2])
+    sd = np.stack(np.meshgrid(*[np.arange(0.025, 4, 0.05)] * 2), axis=-1).reshape(-1, 2)
+    covariance = design @ design.T + errors + np.repeat(sd**2, n, axis=1)[:, None] * np.eye(2 * n)
+    inverse, y = np.linalg.inv(covariance), seen.T.ravel()
+    weights = softmax(-0.5 * (inverse @ y @ y + np.linalg.slogdet(covariance)[1] + (sd**2).sum(1)))
+    means, variances = inverse @ y @ design, 1 - ((inverse @ design) * design).sum(axis=1)
+    for index in range(4):
+        assert_mean(centres[..., index], weights @ means[:, index])
+        assert_mean(centres[..., index] ** 2, weights @ (means**2 + variances)[:, index])
+    assert_mean(np.exp(spreads[..., 1]), weights @ sd[:, 1])
+
+
 def test_the_stretch_alone_follows_a_curved_trade_off():
     seen = np.array([1.2, 0.4, 1.5])
 
@@ -121,7 +154,9 @@ def test_the_stretch_alone_follows_a_curved_trade_off():
         return -0.5 * ((4 * rate + shift - seen) / 0.7) ** 2 - 2 * rate
 
     records = [probability("rate", ""), location("shift", "", "", 1.0)]
-    centres, spreads, points = run(records, log_likelihood, [[0, 1]] * 3, True, 2500, Stretching)
+    centres, spreads, points = run(
+        records, log_likelihood, [[0, 1]] * 3, "thorough", 2500, Stretching
+    )
     rng, n = np.random.default_rng(0), 2_000_000
     centre, sd = rng.standard_normal((n, 2)), np.abs(rng.standard_normal((n, 2)))
     z = centre[:, None] + sd[:, None] * rng.standard_normal((n, 3, 2))

@@ -14,6 +14,7 @@ import pytest
 
 import dynobs
 from dynobs import cli, studies
+from dynobs.inference.pooled import scoring
 from dynobs.inference.workers import as_finished, on_equal_workers
 
 distributed = pytest.importorskip("distributed")
@@ -82,6 +83,16 @@ def test_fits_are_the_same(client, trials, options):
     here, there = (dynobs.fit(SDT, trials, seed=1, client=c, **options) for c in (None, client))
     pd.testing.assert_frame_equal(here.summary(), there.summary(), check_exact=True)
     pd.testing.assert_frame_equal(here.draws(3), there.draws(3), check_exact=True)
+
+
+def test_pooled_chains_use_the_workers_and_give_the_same_numbers(client, trials, monkeypatch):
+    monkeypatch.setattr(scoring, "_WORTH_A_CLUSTER", 0)
+    brief = {"hierarchical": True, "seed": 1, "draws": 40, "min_ess": 0, "max_r_hat": 9}
+    before = client.cluster.scheduler.n_tasks
+    here, there = (dynobs.fit(SDT, trials, client=each, **brief) for each in (None, client))
+    assert client.cluster.scheduler.n_tasks - before > 100
+    assert here.population_draws().equals(there.population_draws())
+    assert here.summary().equals(there.summary())
 
 
 @pytest.mark.parametrize("name", STUDIES)

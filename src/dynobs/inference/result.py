@@ -179,16 +179,21 @@ class Fit:
         return found
 
     def population_summary(self, level: float = 0.95) -> pd.DataFrame:
-        """A pooled fit's population means, medians and spreads, and differences between means.
+        """A pooled fit's population means, medians, spreads and slopes, and their differences.
 
-        `p_positive` is the posterior probability that a difference or correlation is above 0.
+        Intervals hold the share `level` of the posterior. They are central, except that a spread
+        has its highest-density interval, which can reach 0. `p_positive` is the posterior
+        probability that a difference, slope or correlation is above 0.
         """
         population = self._population()
         own, positive = population.parameters, (self.population_draws() > 0).mean().to_numpy()
         labels = {"model": self.label, "group": own["group"], "parameter": own["of"]}
         numbers = {k: values for k, values in population.summary(level).items() if k != "parameter"}
         table = pd.DataFrame(labels | {"quantity": own["quantity"]} | numbers)
-        signed = table["quantity"].isin(["difference", "correlation"])
+        for row in np.flatnonzero(own.get("reaches_zero", ())):  # format 1 has central intervals
+            draws = self.population_draws().iloc[:, row].to_numpy()
+            table.loc[row, ["lower", "upper"]] = _highest_density(draws, level)
+        signed = table["quantity"].isin(["difference", "slope", "correlation"])
         table.insert(
             table.columns.get_loc("r_hat"), "p_positive", np.where(signed, positive, np.nan)
         )
@@ -436,6 +441,17 @@ class Fit:
         doubtful = self.notes(checks=False).query("serious")["subject"].nunique()
         attention = f"; {doubtful} need attention, see .notes()" if doubtful else ""
         return f"<Fit of {self.label} by {self.method} to {len(self.results)} subjects{attention}>"
+
+
+def _highest_density(draws: np.ndarray, level: float) -> np.ndarray:
+    """The shortest interval of a quantity that cannot be negative. Its lower end may be 0.
+
+    Only a few lower tails are tried, because the best of very many would be chosen by noise.
+    """
+    below = (1 - level) * np.linspace(0, 0.5, 6)
+    ends = np.quantile(draws, [below, below + level])
+    ends[0, 0] = 0
+    return ends[:, (ends[1] - ends[0]).argmin()]
 
 
 def load(path: str | PathLike[str], model: Model | None = None) -> Fit:

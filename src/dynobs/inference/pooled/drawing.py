@@ -1,20 +1,27 @@
-"""Running a group's chains, and keeping evenly spaced draws in bounded memory."""
+"""Running a group's chains: the warm-up, and evenly spaced draws in bounded memory."""
 
-import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Mapping
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from dynobs.inference.diagnostics import diagnose
+from dynobs.inference.pooled.emulator import degree_for
 from dynobs.inference.pooled.members import Start
-from dynobs.inference.pooled.population import Population
+from dynobs.inference.pooled.population import Covariate, Population
 from dynobs.inference.pooled.sampler import Chains
+from dynobs.inference.pooled.scoring import Scorer
 from dynobs.inference.pooled.summary import GroupDraws
-from dynobs.models import Likelihood
 from dynobs.parameters import Parameter
 
-_WINDOWS, _THOROUGH_WINDOWS = (12, 16, 24, 48), (48, 48, 96)  # sweeps between fits of the sites
-_WORTH_A_THREAD = 3e-4  # seconds of one likelihood, below which threads only queue for the GIL
+# A warm-up is a list of windows: how to sweep, and for how many sweeps before adapting again.
+_FIRST = [("true", 8), ("true", 12)]
+_EMULATED = [("emulated", 32), ("emulated", 64), ("settle", 10)]
+_DIRECT = [("true", 32), ("true", 48), ("settle", 10)]
+_THOROUGH = [("thorough", 48), ("thorough", 48), ("thorough", 96), ("settle", 10)]
+_LEAST_ACCEPTANCE = 0.5  # below which an emulator is given up
+_MOST_ROUNDS = 10
 
 
 class Group:
@@ -23,50 +30,65 @@ class Group:
     def __init__(
         self,
         records: Mapping[str, Parameter],
-        likelihoods: Mapping[Hashable, Likelihood],
+        covariates: Sequence[Covariate],
+        scorer: Scorer,
         starts: Mapping[Hashable, Start],
-        each: Callable[..., Iterable[np.ndarray]],
         rng: np.random.Generator,
     ) -> None:
-        """`each` is a `map` that may use threads."""
-        self.likelihoods, self._each = dict(likelihoods), each
-        # For each count of sets, the last few times of a likelihood without threads.
-        self._seconds = defaultdict[int, deque[float]](lambda: deque([0.0], maxlen=3))
-        names = [likelihood.space.names for likelihood in likelihoods.values()]
+        self.names = {subject: each.space.names for subject, each in scorer.likelihoods.items()}
+        names = list(self.names.values())
         present = [name for name in records if any(name in own for own in names)]
-        self.population = Population([records[name] for name in present], names)
+        covariates = [each for each in covariates if each.parameter in present]
+        self.population = Population([records[name] for name in present], names, covariates)
         self.held = [np.array([present.index(name) for name in own]) for own in names]
         samples = [
-            (self.population.points(starts[subject].values, own), starts[subject].heights)
-            for subject, own in zip(likelihoods, self.held, strict=True)
+            (self.population.points(starts[subject].values, own), starts[subject].log_likelihoods)
+            for subject, own in zip(self.names, self.held, strict=True)
         ]
-        self.chains = Chains(self.population, self._score, self.held, samples, rng)
 
-    def _score(self, values: np.ndarray) -> np.ndarray:
-        own = [values[:, index, held] for index, held in enumerate(self.held)]
-        seconds = self._seconds[len(values)]
-        each = self._each if min(seconds) > _WORTH_A_THREAD else map
-        started = time.perf_counter()
-        found = list(each(Likelihood.total, self.likelihoods.values(), own))
-        if each is map:
-            seconds.append((time.perf_counter() - started) / len(own))
-        return np.column_stack(found)
+        def score(values: np.ndarray) -> np.ndarray:
+            return scorer([values[:, index, own] for index, own in enumerate(self.held)])
 
-    def warm_up(self, thorough: bool) -> None:
-        """Adapt the proposals, and forget all draws. More parameters need more points."""
-        for window in _THOROUGH_WINDOWS if thorough else _WINDOWS:
-            self.chains.adapt(window * (1 + self.population.size // 10), thorough)
-        for _ in range(10):
-            self.chains.sweep()
-        self.steps, self._stride, self._states = 0, 1, list[tuple[np.ndarray, ...]]()
+        self.chains = Chains(self.population, score, self.held, samples, rng)
+        self._begin(_FIRST + (_EMULATED if degree_for(self.population.size) else _DIRECT))
+
+    def _begin(self, windows: list[tuple[str, int]]) -> None:
+        self.windows = list(windows)  # those still to come
+        self.steps, self._stride, self._states = 0, 1, list[Sequence[np.ndarray]]()
+
+    def start_again(self) -> None:
+        """Forget all draws, and warm up the slower moves that cope with harder posteriors."""
+        self.chains.emulator = None
+        self._begin(_THOROUGH)
+
+    def warm_up(self) -> None:
+        """Run the next window. More parameters need more points."""
+        (kind, sweeps), chains, size = self.windows.pop(0), self.chains, self.population.size
+        if kind == "settle":
+            if np.mean([chains.sweep() for _ in range(sweeps)]) < _LEAST_ACCEPTANCE:
+                chains.emulator, self.windows = None, list(_DIRECT)
+            return
+        if kind == "emulated":
+            chains.emulate()
+        states = chains.adapt(sweeps * (1 + size // 10), kind == "thorough")
+        # A sweep on the emulator is about as long as the slowest coordinate takes to decorrelate.
+        slowness = states[..., 0].size / diagnose(states).ess.min()
+        chains.rounds = min(_MOST_ROUNDS, math.ceil(0.7 * slowness))
 
     def step(self, kept: int) -> None:
         self.chains.sweep()
         self.steps += 1
         if self.steps % self._stride == 0:
             self._states.append((self.chains.centres, self.chains.spreads, self.chains.points))
-        if len(self._states) == 8 * kept:
+        if len(self._states) == 4 * kept:
             self._states, self._stride = self._states[1::2], 2 * self._stride
+
+    def saved(self) -> list[Any]:
+        return [self.windows, self.steps, self._stride, self._states, self.chains.saved()]
+
+    def restore(self, saved: list[Any]) -> None:
+        self.windows, self.steps, self._stride, self._states, chains = saved
+        self.chains.restore(chains)
 
     def _draws(self, part: int, kept: int) -> np.ndarray:
         chosen = np.arange(1, kept + 1) * len(self._states) // kept - 1
@@ -78,5 +100,5 @@ class Group:
     def subject_draws(self, kept: int) -> dict[Hashable, np.ndarray]:
         """Values (chains, draws, the subject's free parameters)."""
         values = self.population.values(self._draws(2, kept))
-        pairs = enumerate(zip(self.likelihoods, self.held, strict=True))
+        pairs = enumerate(zip(self.names, self.held, strict=True))
         return {subject: values[:, :, index, held] for index, (subject, held) in pairs}

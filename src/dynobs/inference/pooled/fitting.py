@@ -1,11 +1,12 @@
 """A pooled fit from start to finish."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from dynobs.inference.plan import Plan
 from dynobs.inference.pooled import members
 from dynobs.inference.pooled.drawing import Group
 from dynobs.inference.pooled.sampler import CHAINS
+from dynobs.inference.pooled.scoring import Scorer
 from dynobs.inference.pooled.summary import Quantity, population_result, quantities
 from dynobs.inference.result import Fit, Note, SubjectFit, restored
 from dynobs.inference.settings import Settings
@@ -32,6 +34,7 @@ from dynobs.version import identify
 MOST_PARAMETERS = 40
 _PATIENCE = 10  # times the kept draws; chains with more still to go start again, thoroughly
 _WORTH_A_STRETCH = 2  # the shortfall above which that move repays its likelihoods
+_CHECKPOINT_SECONDS, _CHECKPOINT_PAUSE = 10, 20  # the least wait; and in times its own duration
 
 
 class _Drawn(NamedTuple):
@@ -48,33 +51,34 @@ def fit_pooled(plan: Plan, runner: Runner) -> Fit:
     outcomes = dict(zip(plan.rows, alone, strict=True))
     starts = plan.succeeded(outcomes)
     key = identify("pooled", plan.identity, list(map(text, starts)))
-    if stored := runner.load(key):
+    if stored := (runner.load(key) or {}).get("results"):
         population, *results = map(restored, stored)
     else:
-        population, *results = found = _pool(plan, starts, runner)
+        population, *results = found = _pool(plan, starts, runner, key)
         if not any(isinstance(each, Exception) for each in results):
-            runner.save(key, found)
+            runner.save(key, {"results": found})  # in place of the chains' last checkpoint
     return plan.assemble(outcomes | dict(zip(starts, results, strict=True)), population)
 
 
-def _pool(plan: Plan, starts: Mapping[Hashable, members.Start], runner: Runner) -> list[Any]:
+def _pool(
+    plan: Plan, starts: Mapping[Hashable, members.Start], runner: Runner, key: str
+) -> list[Any]:
     """The population's result, and then each subject's outcome."""
     label, n_threads = plan.model.label, thread_count(runner.jobs)
     tasks = {task.subject: task for task in plan.tasks() if task.subject in starts}
-    likelihoods = {subject: task.likelihood() for subject, task in tasks.items()}
-    records = _common_records(plan, likelihoods)
-    with ThreadPoolExecutor(n_threads) as threads:
-        groups = {
-            name: Group(
-                records,
-                {subject: likelihoods[subject] for subject in subjects},
-                starts,
-                threads.map if n_threads > 1 else map,
-                stream(plan.settings.seed, "pooled", name),
-            )
-            for name, subjects in members.subjects_by_group(plan, starts).items()
+    grouping = members.subjects_by_group(plan, starts)
+    with ThreadPoolExecutor(n_threads) if n_threads > 1 else nullcontext() as threads:
+        scorers = {
+            name: Scorer({subject: tasks[subject] for subject in subjects}, threads, runner.client)
+            for name, subjects in grouping.items()
         }
-        drawn = _draw(groups, plan.settings, partial(runner.report, f"{label}, pooled"))
+        likelihoods = {s: each for own in scorers.values() for s, each in own.likelihoods.items()}
+        records = _common_records(plan, likelihoods)
+        groups = {
+            name: Group(records, [], scorer, starts, stream(plan.settings.seed, "pooled", name))
+            for name, scorer in scorers.items()
+        }
+        drawn = _Sampling(groups, plan.settings, runner, key, label).run()
     priors = {name: str(record.prior) for name, record in records.items()}
     work = [(task, starts[s], drawn.subjects[s], priors) for s, task in tasks.items()]
     batch = Batch(f"{label}, scores", work, len(work))
@@ -97,45 +101,74 @@ def _common_records(plan: Plan, likelihoods: Mapping[Hashable, Likelihood]) -> d
     return records
 
 
-def _draw(groups: Mapping[str, Group], settings: Settings, report: Any) -> _Drawn:
-    """Draw on until the diagnostics pass. The chains share the draws and steps of a usual four."""
-    kept, most = (
-        max(10, n * separate.CHAINS // CHAINS) for n in (settings.kept, settings.max_steps)
-    )
-    for thorough in (False, True):
-        for group in groups.values():
-            group.warm_up(thorough)
-        steps, wanted = 0, kept
-        while steps < wanted:
-            for step in range(steps, wanted):
-                for group in groups.values():
-                    group.step(kept)
-                report(step + 1, wanted)
-            steps = wanted
-            drawn, shortfall = _diagnosed(groups, settings, kept, steps, steps == most)
-            if shortfall <= 1 or steps == most:
+class _Sampling:
+    """All groups' chains, which go on from a checkpoint if the runner's store holds one."""
+
+    def __init__(
+        self, groups: Mapping[str, Group], settings: Settings, runner: Runner, key: str, label: str
+    ) -> None:
+        self.groups, self.settings, self.runner, self.key = groups, settings, runner, key
+        # The chains share the draws and steps of the usual four.
+        self.kept, self.most = (
+            max(10, n * separate.CHAINS // CHAINS) for n in (settings.kept, settings.max_steps)
+        )
+        self.label, self.wanted, self.thorough = label, self.kept, False
+        self._next_checkpoint = time.monotonic() + _CHECKPOINT_SECONDS
+        if stored := runner.load(key):
+            self.wanted, self.thorough = stored["wanted"], stored["thorough"]
+            for name, group in groups.items():
+                group.restore(stored["groups"][name])
+
+    def run(self) -> _Drawn:
+        """Draw on until the diagnostics pass, or until `max_steps`."""
+        while True:
+            self._advance()
+            steps = self.wanted
+            drawn, shortfall = self._diagnosed()
+            if shortfall <= 1 or steps == self.most:
                 return drawn
-            if thorough or steps * (shortfall - 1) < _PATIENCE * kept:
-                wanted = min(most, math.ceil(steps * np.clip(shortfall, 1.2, 2)))
-            if not thorough and shortfall > _WORTH_A_STRETCH:
-                for group in groups.values():
-                    group.chains.stretches = 1
-    raise AssertionError("the last attempt runs to the end")
+            if self.thorough or steps * (shortfall - 1) < _PATIENCE * self.kept:
+                self.wanted = min(self.most, math.ceil(steps * np.clip(shortfall, 1.2, 2)))
+                for group in self.groups.values():
+                    group.chains.stretches = max(
+                        group.chains.stretches, shortfall > _WORTH_A_STRETCH
+                    )
+            else:
+                self.wanted, self.thorough = self.kept, True
+                for group in self.groups.values():
+                    group.start_again()
 
+    def _advance(self) -> None:
+        groups = self.groups.values()
+        for group in groups:
+            while group.windows or group.steps < self.wanted:
+                group.warm_up() if group.windows else group.step(self.kept)
+                self._checkpoint()
+                done = sum(each.steps for each in groups)
+                self.runner.report(f"{self.label}, pooled", done, self.wanted * len(groups))
 
-def _diagnosed(
-    groups: Mapping[str, Group], settings: Settings, kept: int, steps: int, last: bool
-) -> tuple[_Drawn, float]:
-    """The draws so far, and their shortfall. The subjects wait until the population passes."""
-    found = quantities({name: group.population_draws(kept) for name, group in groups.items()})
-    draws = np.stack(list(found.values()), axis=2)
-    drawn = _Drawn(list(found), Sample(draws, diagnose(draws), steps), {})
-    if last or drawn.population.diagnostics.shortfall(settings) <= 1:
-        for group in groups.values():
-            for subject, draws in group.subject_draws(kept).items():
-                drawn.subjects[subject] = Sample(draws, diagnose(draws), steps)
-    samples = [drawn.population, *drawn.subjects.values()]
-    return drawn, max(each.diagnostics.shortfall(settings) for each in samples)
+    def _checkpoint(self) -> None:
+        """Every so often, and seldom enough to take little of the time."""
+        if (started := time.monotonic()) >= self._next_checkpoint:
+            groups = {name: group.saved() for name, group in self.groups.items()}
+            state = {"wanted": self.wanted, "thorough": self.thorough, "groups": groups}
+            self.runner.save(self.key, state)
+            now = time.monotonic()
+            self._next_checkpoint = now + max(
+                _CHECKPOINT_SECONDS, _CHECKPOINT_PAUSE * (now - started)
+            )
+
+    def _diagnosed(self) -> tuple[_Drawn, float]:
+        """The draws so far, and their shortfall. The subjects wait until the population passes."""
+        found = quantities({name: g.population_draws(self.kept) for name, g in self.groups.items()})
+        draws, steps = np.stack(list(found.values()), axis=2), self.wanted
+        drawn = _Drawn(list(found), Sample(draws, diagnose(draws), steps), {})
+        if steps == self.most or drawn.population.diagnostics.shortfall(self.settings) <= 1:
+            for group in self.groups.values():
+                for subject, draws in group.subject_draws(self.kept).items():
+                    drawn.subjects[subject] = Sample(draws, diagnose(draws), steps)
+        samples = [drawn.population, *drawn.subjects.values()]
+        return drawn, max(each.diagnostics.shortfall(self.settings) for each in samples)
 
 
 def _population(drawn: _Drawn, groups: Mapping[str, Group], settings: Settings) -> SubjectFit:
@@ -144,7 +177,7 @@ def _population(drawn: _Drawn, groups: Mapping[str, Group], settings: Settings) 
     names = [key.name for key, bad in zip(drawn.keys, failed, strict=True) if bad]
     notes = [unconverged(names, found)] if names else []
     for name, group in groups.items():
-        holders = Counter(n for each in group.likelihoods.values() for n in each.space.names)
+        holders = Counter(each for own in group.names.values() for each in own)
         if lone := [parameter for parameter, count in holders.items() if count == 1]:
             where = f" in the group {name}" * bool(name)
             problem = "so the prior sets most of that population's mean and all of its spread"

@@ -24,7 +24,7 @@ class Start(NamedTuple):
     maximum: Maximum
     notes: list[Note]
     values: np.ndarray  # (n, free), roughly from its own posterior
-    heights: np.ndarray  # their log-likelihoods
+    log_likelihoods: np.ndarray  # their log-likelihoods
     evidence: Evidence  # under its own priors, so that subjects stay independent in a comparison
 
     @classmethod

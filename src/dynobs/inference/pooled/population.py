@@ -4,10 +4,12 @@ Coordinates are each parameter's own transform, scaled so that its prior is a st
 (exactly so for a normal, log-normal or uniform prior). In them, the population's centre is
 N(0, 1) and its SD half-normal(1). The levels of one parameter share a correlation between
 subjects, which is uniform over its range. A *spread* vector holds log SDs and then logits of
-those correlations.
+those correlations. A covariate of the subjects, in units of its SD, shifts a parameter's centre
+by a slope that is N(0, 1) too. A vector of *centres* holds the slopes last.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtr
@@ -19,11 +21,28 @@ from dynobs.parameters.constraints import bare
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(48)
 
 
+class Covariate(NamedTuple):
+    parameter: str
+    term: str
+    scores: np.ndarray  # each subject's value, less the mean and over the SD
+    sd: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.parameter}:{self.term}"
+
+
 class Population:
-    def __init__(self, records: Sequence[Parameter], held: Iterable[Sequence[str]]) -> None:
+    def __init__(
+        self,
+        records: Sequence[Parameter],
+        held: Sequence[Sequence[str]],
+        covariates: Sequence[Covariate] = (),
+    ) -> None:
         """`held` lists the names that each subject has."""
         self.records, self.names = records, [record.name for record in records]
-        self.size = len(records)
+        self.size, self.covariates = len(records), covariates
+        self.n_centres = self.size + len(covariates)
         low, high = np.array([_one_sd_each_way(record) for record in records]).T
         self._centre, self._unit = (low + high) / 2, np.where(high > low, (high - low) / 2, 1.0)
         # Levels that no subject has two of, such as those of a grouping, stay independent.
@@ -34,10 +53,29 @@ class Population:
             if name in paired
         }
         self.n_spreads = self.size + len(self.families)
-        self.layout = Layout(np.full(self.size, -1), np.zeros(self.size))
+        acts_on = [*range(self.size), *(self.names.index(each.parameter) for each in covariates)]
+        design = np.ones((len(held), self.n_centres))
+        for index, covariate in enumerate(covariates, self.size):
+            design[:, index] = covariate.scores
+        self.layout = Layout(np.full(self.size, -1), np.zeros(self.size), np.array(acts_on), design)
+        # The design again, as a matrix (centres, subjects · size).
+        self._effects = np.einsum("sk,kp->ksp", design, np.eye(self.size)[acts_on]).reshape(
+            len(acts_on), -1
+        )
         for place, levels in enumerate(self.families.values(), self.size):
             # With k levels, a shared correlation cannot be below −1/(k − 1).
             self.layout.family[levels], self.layout.lowest[levels] = place, -1 / (len(levels) - 1)
+
+    def expected(self, centres: np.ndarray) -> np.ndarray:
+        """Each subject's expected point (chains, subjects, size)."""
+        return (centres @ self._effects).reshape(len(centres), -1, self.size)
+
+    def slope(self, index: int, centres: np.ndarray) -> np.ndarray:
+        """The change in a parameter's transform for each unit of the covariate of this index."""
+        place = self.size + index
+        return (
+            centres[..., place] * self._unit[self.layout.acts_on[place]] / self.covariates[index].sd
+        )
 
     def value(self, index: int, points: np.ndarray) -> np.ndarray:
         record = self.records[index]
@@ -57,7 +95,7 @@ class Population:
         )
 
     def correlation(self, family: str, spreads: np.ndarray) -> np.ndarray:
-        place, lowest = (each[self.families[family][0]] for each in self.layout)
+        place, lowest = (each[self.families[family][0]] for each in self.layout[:2])
         return lowest + (1 - lowest) * expit(np.clip(spreads[..., place], -MOST_LOGIT, MOST_LOGIT))
 
     def moments(self, index: int, centre: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,28 +1,32 @@
 """Metropolis–Hastings on one population and its subjects, with a chain in each vector lane.
 
-A sweep has three moves, each of which leaves the true posterior unchanged:
+There are four moves. Each is reversible, and so leaves the posterior unchanged:
 
 1. each subject, given the population;
 2. the population, given the subjects, which needs no likelihood. Where that mixes slowly, each
    subject is summed over a pool of fresh candidates, itself among them, and then drawn from it;
 3. the population with its subjects' scores held (see `surrogate`). The proposal is reversible
-   under the stand-in, so it is accepted by the change in true over stand-in likelihood.
+   under the sites, so it is accepted by the change in true over approximate likelihood;
+4. a stretch (see `stretching`).
 
-Chains that mix slowly add a fourth (see `stretching`).
+Where an `Emulator` is accurate, the moves run on it, forwards or backwards at random. That is
+reversible too, so the change in true over emulated likelihood accepts it (a surrogate transition).
 
-The sites and step sizes adapt in a warm-up, and are frozen before any draw is kept.
+Everything that adapts does so in a warm-up, and is frozen before any draw is kept.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
+from dynobs.inference.pooled.emulator import Emulator
 from dynobs.inference.pooled.population import Population
 from dynobs.inference.pooled.spreads import Pools, Sites, evaluate, walk
 from dynobs.inference.pooled.stretching import Position, Stretch
-from dynobs.inference.pooled.surrogate import Conditional, fit_site, site_heights
+from dynobs.inference.pooled.surrogate import Conditional, fit_site, site_log_likelihoods
 from dynobs.inference.proposal import Mixture, refit
 from dynobs.numerics import WIDTH
 
@@ -33,7 +37,7 @@ Score = Callable[[np.ndarray], np.ndarray]  # values (sets, subjects, size) → 
 _SUBJECT_ACCEPTANCE = 0.35
 _MISFIT = 4.0  # the variance of move 3's log ratio, which its coordinates share
 _PASSES = 6  # of each walk through the spreads
-
+_DIRECT_SHARE = 0.15
 _FRESH = 15  # candidates for each subject and chain
 _THOROUGH_STRETCHES = 3
 
@@ -53,55 +57,106 @@ class Chains:
         """
         self.population, self._score, self.held, self.rng = population, score, held, rng
         size, n = population.size, len(held)
-        self.points = np.full((CHAINS, n, size), np.nan)
+        points = np.full((CHAINS, n, size), np.nan)
         self.sites = np.zeros((n, size + 1, size + 1))
-        self._alone, self._mixtures = [points for points, _ in samples], list[Mixture]()
-        self.stretches = 0  # in a sweep
-        for subject, (points, heights) in enumerate(samples):
-            self.points[:, subject, held[subject]] = points[rng.choice(len(points), CHAINS)]
-            self._fit_site(subject, points, heights)
-        self.centres = np.nanmedian(self.points, axis=1)
+        self._alone = [own for own, _ in samples]
+        for subject, (own, log_likelihoods) in enumerate(samples):
+            points[:, subject, held[subject]] = own[rng.choice(len(own), CHAINS)]
+            self._fit_site(subject, own, log_likelihoods)
+        self.centres = np.zeros((CHAINS, population.n_centres))
+        self.centres[:, :size] = np.nanmedian(points, axis=1)
         self.spreads = np.zeros((CHAINS, population.n_spreads))
-        self.spreads[:, :size] = np.log(np.nanstd(self.points, axis=1) + 0.05)
-        filler = self.centres[:, None] + 0.05 * rng.standard_normal(self.points.shape)
-        self.points = np.where(np.isnan(self.points), filler, self.points)
-        self.heights = self._heights(self.points)
+        self.spreads[:, :size] = np.log(np.nanstd(points, axis=1) + 0.05)
+        filler = self.centres[:, None, :size] + 0.05 * rng.standard_normal(points.shape)
+        self.points = np.where(np.isnan(points), filler, points)
+        self._target: Callable[[np.ndarray], np.ndarray] = self._true
+        self.log_likelihoods = self._true(self.points)
         self._set_strides(self._state())
         # From 0 to 1: the share of a full move that each subject, and each coordinate, takes.
-        self._reach, self._boldness = np.ones(n), np.ones(size + population.n_spreads)
+        self._reach, self._step_scales = np.ones(n), np.ones(len(self._short))
+        self._mixtures: list[Mixture] = []
+        self._stretch = Stretch.fitted(population, self.points, rng)
+        self._visited = self.points  # in the last window of the warm-up
+        self.emulator: Emulator | None = None
+        self.stretches = 0  # in a sweep
+        self.rounds = 1  # of the moves, in a sweep on the emulator
 
-    def sweep(self) -> np.ndarray:
-        """Make the moves. Returns each subject's chance of acceptance."""
-        accepted = self._move_subjects()
-        self._move_population()
-        self._move_together(np.tile(self._boldness, (CHAINS, 1)))
-        for _ in range(self.stretches):
-            self._move_by_stretch()
-        return accepted
+    def sweep(self) -> float:
+        """Make the moves. Returns the share of chains in which the true likelihoods accept them."""
+        # Now and then without the emulator, lest a chain stick where that is far too low.
+        if self.emulator is None or self.rng.random() < _DIRECT_SHARE:
+            for move in self._moves():
+                move()
+        if self.emulator is None:
+            return 1.0
+        start, true = self._position(), self.log_likelihoods
+        self._aim_at(self.emulator)
+        misfit = true - self.log_likelihoods
+        for move in (self._moves() * self.rounds)[:: self.rng.choice([-1, 1])]:
+            move()
+        end, emulated = self._position(), self.log_likelihoods
+        (self.spreads, self.centres, self.points), self.log_likelihoods = start, true
+        self._target = self._true
+        found = self._true(end.points)
+        return float(self._consider(end, found, (found - emulated - misfit).sum(axis=1)).mean())
 
-    def adapt(self, sweeps: int, thorough: bool = False) -> None:
+    def adapt(self, sweeps: int, thorough: bool = False) -> np.ndarray:
         """Tune the steps over some sweeps, and then fit the sites to where the chains have been.
 
         The stretch is fitted there too. If `thorough`, later sweeps use it, and fresh candidates.
+        Returns the population's states (chains, sweeps, spreads and centres).
         """
-        count, history = len(self._boldness), []
+        count, history = len(self._step_scales), []
+        if self.emulator:
+            self._aim_at(self.emulator)
         for step in range(sweeps):
-            wanted = 2 * ndtr(-0.5 * math.sqrt(_MISFIT / (2 + (self._boldness < 1).sum())))
+            wanted = 2 * ndtr(-0.5 * math.sqrt(_MISFIT / (2 + (self._step_scales < 1).sum())))
             rate = 2 / math.sqrt(4 + step)
-            self._reach = _nudged(self._reach, rate * (self.sweep() - _SUBJECT_ACCEPTANCE))
+            self._reach = _nudged(self._reach, rate * (self._move_subjects() - _SUBJECT_ACCEPTANCE))
+            for move in self._moves()[1:]:
+                move()
             # Moving one coordinate alone shows how well the sites serve it.
             alone = np.eye(count)[(step * CHAINS + np.arange(CHAINS)) % count]
-            surplus = (self._move_together(alone * self._boldness) - wanted) @ alone
-            self._boldness = _nudged(self._boldness, rate * surplus / np.maximum(1, alone.sum(0)))
-            history.append((self.points, self.heights, self._state()))
-        points, heights, states = map(np.concatenate, zip(*history[sweeps // 4 :], strict=True))
+            surplus = (self._move_together(alone) - wanted) @ alone / np.maximum(1, alone.sum(0))
+            self._step_scales = _nudged(self._step_scales, rate * surplus)
+            history.append((self.points, self.log_likelihoods, self._state()))
+        if self.emulator:
+            self._aim_at(self._true)
+        points, found, states = map(np.concatenate, zip(*history[sweeps // 4 :], strict=True))
         self._set_strides(states)
         for subject, own in enumerate(self.held):
-            self._fit_site(subject, points[:, subject, own], heights[:, subject])
+            self._fit_site(subject, points[:, subject, own], found[:, subject])
         visited = (points[:, subject, own] for subject, own in enumerate(self.held))
         self._mixtures = list(map(self._mixture, visited, self._alone)) if thorough else []
-        self._stretch = Stretch(self.population, points)
+        self._stretch, self._visited = Stretch.fitted(self.population, points, self.rng), points
         self.stretches = _THOROUGH_STRETCHES * thorough
+        return states.reshape(-1, CHAINS, count).swapaxes(0, 1)
+
+    def emulate(self) -> None:
+        """Fit an emulator to where the chains went in the last window of the warm-up."""
+        self.emulator = Emulator.fitted(self._visited, self._alone, self.held, self._true, self.rng)
+
+    def saved(self) -> dict[str, Any]:
+        """All that has changed since the start, as values that a runner can store."""
+        given = "population", "_score", "_target", "held", "_alone"
+        found = {name: value for name, value in vars(self).items() if name not in given}
+        return found | {"rng": self.rng.bit_generator.state}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.rng.bit_generator.state = saved["rng"]
+        vars(self).update({name: saved[name] for name in self.saved() if name != "rng"})
+        self._mixtures = [Mixture(**each) for each in saved["_mixtures"]]
+        self._stretch = Stretch(**saved["_stretch"])
+        self.emulator = saved["emulator"] and Emulator(**saved["emulator"])
+
+    def _true(self, points: np.ndarray) -> np.ndarray:
+        return np.fmax(self._score(self.population.values(points)), -1e100)
+
+    def _aim_at(self, target: Callable[[np.ndarray], np.ndarray]) -> None:
+        self._target, self.log_likelihoods = target, target(self.points)
+
+    def _position(self) -> Position:
+        return Position(self.spreads, self.centres, self.points)
 
     def _state(self) -> np.ndarray:
         return np.hstack([self.spreads, self.centres])
@@ -109,7 +164,7 @@ class Chains:
     def _set_strides(self, states: np.ndarray) -> None:
         """2.4 SDs of each coordinate: if the subjects were known, and as the chains found it."""
         size, families = self.population.size, len(self.population.families)
-        usual = np.exp(np.median(states[:, :size], axis=0))
+        usual = np.exp(np.median(states[:, :size], axis=0))[self.population.layout.acts_on]
         known = np.r_[[0.5**0.5] * size, [2.0] * families, usual] / math.sqrt(len(self.held))
         self._short, self._long = 2.4 * known, 2.4 * np.maximum(states.std(axis=0), known)
 
@@ -123,34 +178,39 @@ class Chains:
             mixture = refit(mixture, points, np.log(shares), self.rng)
         return mixture.guarded()
 
-    def _fit_site(self, subject: int, points: np.ndarray, heights: np.ndarray) -> None:
+    def _fit_site(self, subject: int, points: np.ndarray, log_likelihoods: np.ndarray) -> None:
         places = np.r_[self.held[subject], -1]
-        self.sites[subject, places[:, None], places] = fit_site(points, heights)
+        self.sites[subject, places[:, None], places] = fit_site(points, log_likelihoods)
 
-    def _heights(self, points: np.ndarray) -> np.ndarray:
-        return np.fmax(self._score(self.population.values(points)), -1e100)
-
-    def _change_of_misfit(self, points: np.ndarray, heights: np.ndarray) -> np.ndarray:
-        promised = site_heights(self.sites, points) - site_heights(self.sites, self.points)
-        return heights - self.heights - promised
+    def _change_of_misfit(self, points: np.ndarray, log_likelihoods: np.ndarray) -> np.ndarray:
+        after, before = (site_log_likelihoods(self.sites, each) for each in (points, self.points))
+        return log_likelihoods - self.log_likelihoods - (after - before)
 
     def _accepts(self, log_ratio: np.ndarray) -> np.ndarray:
         return log_ratio > -self.rng.exponential(size=log_ratio.shape)
 
+    def _moves(self) -> list[Callable[[], Any]]:
+        usual = [self._move_subjects, self._move_population, self._move_together]
+        return [*usual, *[self._move_by_stretch] * self.stretches]
+
     def _move_subjects(self) -> np.ndarray:
-        """An autoregressive step that is reversible under Student's t, for its heavy tails."""
+        """An autoregressive step that is reversible under Student's t, for its heavy tails.
+
+        Returns each subject's rate of acceptance.
+        """
         given, size = self._given_spreads(), self.population.size
-        scores, freedom = given.scores(self.centres, self.points), 6 + 2 * size
-        length = (scores**2).sum(axis=2)
+        means, freedom = self.population.expected(self.centres), 6 + 2 * size
+        scores = given.scores(means, self.points)
+        length = np.einsum("csi,csi->cs", scores, scores)
         scale = np.sqrt((freedom + length) / self.rng.chisquare(freedom + size, length.shape))
         scores = self._refreshed(scores, np.minimum(self._reach, 1)[:, None], scale[..., None])
-        points = given.points(self.centres, scores)
-        heights, new_length = self._heights(points), (scores**2).sum(axis=2)
-        ratio = self._change_of_misfit(points, heights)
+        points = given.points(means, scores)
+        found, new_length = self._target(points), np.einsum("csi,csi->cs", scores, scores)
+        ratio = self._change_of_misfit(points, found)
         ratio += 0.5 * (freedom + size) * np.log((freedom + new_length) / (freedom + length))
         accepted = self._accepts(ratio - 0.5 * (new_length - length))
         self.points = np.where(accepted[..., None], points, self.points)
-        self.heights = np.where(accepted, heights, self.heights)
+        self.log_likelihoods = np.where(accepted, found, self.log_likelihoods)
         return accepted.mean(axis=0)
 
     def _refreshed(
@@ -160,62 +220,72 @@ class Chains:
         return np.sqrt(1 - share**2) * scores + share * scale * noise
 
     def _move_population(self) -> None:
-        points, heights, log_weights = self._candidates()
-        pools = Pools.of(points, log_weights)
         strides = self._short * (self._long / self._short) ** self.rng.random((CHAINS, 1)) ** 2
+        if not self._mixtures:
+            self.spreads, self.centres, _ = self._walk(_known(self.points), strides, 2)
+            return
+        points, found, log_weights = self._candidates()
+        pools = Pools.of(points, log_weights)
         self.spreads, self.centres, _ = self._walk(pools, strides, _PASSES)
         chosen = (pools.log_chances + self.rng.gumbel(size=pools.log_chances.shape)).argmax(axis=1)
         where = chosen.T, np.arange(CHAINS)[:, None], np.arange(len(self.held))
-        self.points, self.heights = points[where], heights[where]
+        self.points, self.log_likelihoods = points[where], found[where]
 
     def _candidates(self) -> tuple[np.ndarray, ...]:
         """Points (candidates, chains, subjects, size), their log-likelihoods and log weights."""
-        if not self._mixtures:
-            return self.points[None], self.heights[None], np.zeros((1, *self.heights.shape))
         points, densities = np.tile(self.points, (1 + _FRESH, 1, 1)), []
         for subject, (own, mixture) in enumerate(zip(self.held, self._mixtures, strict=True)):
             points[CHAINS:, subject, own] = mixture.draw(_FRESH * CHAINS, self.rng)
             densities.append(mixture.log_density(points[:, subject, own]))
-        heights = np.vstack([self.heights, self._heights(points[CHAINS:])])
-        found = points, heights, heights - np.transpose(densities)
+        log_likelihoods = np.vstack([self.log_likelihoods, self._true(points[CHAINS:])])
+        found = points, log_likelihoods, log_likelihoods - np.transpose(densities)
         return tuple(each.reshape(-1, CHAINS, *each.shape[1:]) for each in found)
 
-    def _move_together(self, step_scale: np.ndarray) -> np.ndarray:
-        """`step_scale` (chains, centres and spreads) may be 0. Gives the acceptance rates."""
-        before, step_scale = self._given_spreads(), np.minimum(step_scale, 1)
-        for_centres, for_spreads = np.split(step_scale, [self.population.size], axis=1)
-        sites = Sites.of(self.sites)
-        spreads, _, roots = self._walk(
-            sites, for_spreads * self._long[: for_spreads.shape[1]], _PASSES
+    def _move_together(self, moving: np.ndarray | None = None) -> np.ndarray:
+        """`moving` (chains, centres and spreads) may hold some still. Gives acceptance rates."""
+        population, before = self.population, self._given_spreads()
+        scales = np.minimum(self._step_scales, 1) * (
+            np.ones((CHAINS, 1)) if moving is None else moving
         )
-        after = _conditional(roots, sites)
+        for_centres, for_spreads = np.split(scales, [population.n_centres], axis=1)
+        sites = Sites.of(self.sites, population.n_centres)
+        long, short = self._long[: population.n_spreads], self._short[: population.n_spreads]
+        # Most steps go to the spreads that move 2 is slow to change.
+        strides, passes = for_spreads * long, np.minimum(long / short * 1.5, _PASSES).astype(int)
+        spreads, _, root = self._walk(sites, strides, passes)
+        after = Conditional(root, sites.subjects, sites.population)
         centres = after.centres(self._refreshed(before.centre_scores(self.centres), for_centres))
-        points = after.points(centres, before.scores(self.centres, self.points))
-        heights = self._heights(points)
-        ratio = self._change_of_misfit(points, heights).sum(axis=1)
-        self._consider(Position(spreads, centres, points), heights, ratio)
+        scores = before.scores(population.expected(self.centres), self.points)
+        points = after.points(population.expected(centres), scores)
+        found = self._target(points)
+        ratio = self._change_of_misfit(points, found).sum(axis=1)
+        self._consider(Position(spreads, centres, points), found, ratio)
         return np.exp(np.minimum(np.fmax(ratio, -np.inf), 0))
 
     def _move_by_stretch(self) -> None:
-        now = Position(self.spreads, self.centres, self.points)
-        proposed, log_jacobian = self._stretch.propose(now, self.rng)
-        heights = self._heights(proposed.points)
+        now = self._position()
+        proposed, log_jacobian = self._stretch.propose(self.population, now, self.rng)
+        found = self._target(proposed.points)
         ratio = log_jacobian + self._log_prior(proposed) - self._log_prior(now)
-        self._consider(proposed, heights, ratio + (heights - self.heights).sum(axis=1))
+        self._consider(proposed, found, ratio + (found - self.log_likelihoods).sum(axis=1))
 
-    def _consider(self, proposed: Position, heights: np.ndarray, log_ratio: np.ndarray) -> None:
+    def _consider(
+        self, proposed: Position, log_likelihoods: np.ndarray, log_ratio: np.ndarray
+    ) -> np.ndarray:
         accepted = self._accepts(log_ratio)[:, None]
         self.spreads = np.where(accepted, proposed.spreads, self.spreads)
         self.centres = np.where(accepted, proposed.centres, self.centres)
         self.points = np.where(accepted[..., None], proposed.points, self.points)
-        self.heights = np.where(accepted, heights, self.heights)
+        self.log_likelihoods = np.where(accepted, log_likelihoods, self.log_likelihoods)
+        return accepted
 
     def _log_prior(self, position: Position) -> np.ndarray:
-        pools = Pools.of(position.points[None], np.zeros((1, *self.heights.shape)))
-        return evaluate(pools, self.population.layout, np.hstack(position[:2]))[1]
+        return evaluate(_known(position.points), self.population.layout, np.hstack(position[:2]))[1]
 
-    def _walk(self, known: Sites | Pools, strides: np.ndarray, passes: int) -> list[np.ndarray]:
-        """The spreads, centres and roots after steps on each coordinate that has a stride.
+    def _walk(
+        self, known: Sites | Pools, strides: np.ndarray, passes: int | np.ndarray
+    ) -> list[np.ndarray]:
+        """The spreads, centres and root after steps on each coordinate that has a stride.
 
         The steps' order is random, so the whole is reversible.
         """
@@ -224,17 +294,17 @@ class Chains:
         steps = np.ascontiguousarray(strides.T[order] * self.rng.standard_normal(shape))
         bars = -self.rng.exponential(size=shape)
         root, _ = walk(known, self.population.layout, state, order, steps, bars)
-        return [*np.split(state[0].T, [self.population.n_spreads], axis=1), root.transpose(2, 0, 1)]
+        return [*np.split(state[0].T, [self.population.n_spreads], axis=1), root]
 
     def _given_spreads(self) -> Conditional:
-        sites = Sites.of(self.sites)
-        return _conditional(evaluate(sites, self.population.layout, self._state())[0], sites)
+        sites = Sites.of(self.sites, self.population.n_centres)
+        root, _ = evaluate(sites, self.population.layout, self._state())
+        return Conditional(root, sites.subjects, sites.population)
 
 
-def _conditional(roots: np.ndarray, sites: Sites) -> Conditional:
-    return Conditional(
-        roots, *(np.moveaxis(each, -1, 0) for each in (sites.subjects, sites.population))
-    )
+def _known(points: np.ndarray) -> Pools:
+    """Pools that hold nothing but each subject's present point."""
+    return Pools.of(points[None], np.zeros((1, *points.shape[:2])))
 
 
 def _nudged(shares: np.ndarray, change: np.ndarray) -> np.ndarray:

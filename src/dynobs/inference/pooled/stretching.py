@@ -1,9 +1,10 @@
 """A proposal for parameters that the data bound on one side only, as they often do a lapse.
 
-No normal stand-in suits such a likelihood. This move needs none: it stretches one parameter's
+No normal approximation suits such a likelihood. This move needs none: it stretches one parameter's
 population about a pivot, with the subjects on the centre's side, and leaves the others in place.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,48 +12,55 @@ import numpy as np
 from dynobs.inference.pooled.population import Population
 
 _ABOUT_THE_CENTRE = 0.3  # the share of moves that change the spread alone
+_MOST_PIVOTS = 4000
 
 
 class Position(NamedTuple):
     spreads: np.ndarray  # (chains, spreads)
-    centres: np.ndarray  # (chains, size)
+    centres: np.ndarray  # (chains, centres)
     points: np.ndarray  # (chains, subjects, size)
 
 
+@dataclass(frozen=True, eq=False)
 class Stretch:
-    def __init__(self, population: Population, visited: np.ndarray) -> None:
+    chances: np.ndarray  # of choosing each parameter
+    pivots: np.ndarray  # (n, size): places near the bound, whatever the chains' present position
+    trades: np.ndarray  # the others' shift for each unit of a parameter's mean
+
+    @classmethod
+    def fitted(
+        cls, population: Population, visited: np.ndarray, rng: np.random.Generator
+    ) -> "Stretch":
         """`visited` holds points (draws, subjects, size) from the warm-up."""
-        self.population, self._visited = population, visited.reshape(-1, population.size)
-        apart = visited - visited.mean(axis=0)
+        apart, flat = visited - visited.mean(axis=0), visited.reshape(-1, population.size)
         vagueness = (apart**2).mean(axis=(0, 1)) + 1e-12
-        self._chances = vagueness / vagueness.sum()
-        self._bounded_side = -np.sign((apart**3).mean(axis=(0, 1)))
-        self._width = self._visited.std(axis=0)
+        bounded_side = -np.sign((apart * apart * apart).mean(axis=(0, 1)))
+        offsets = bounded_side + rng.standard_normal((_MOST_PIVOTS, 1))
+        pivots = rng.choice(flat, _MOST_PIVOTS) + flat.std(axis=0) * offsets
         # A trade-off, such as that of lapse and noise, is nearly straight in a parameter's units.
         means = population.values(visited).mean(axis=1)
         means -= means.mean(axis=0)
         squares = (means**2).sum(axis=0)[:, None] + 1e-300
-        self._trades = means.T @ apart.mean(axis=1) / squares * (1 - np.eye(population.size))
+        trades = means.T @ apart.mean(axis=1) / squares * (1 - np.eye(population.size))
+        return cls(vagueness / vagueness.sum(), pivots, trades)
 
-    def propose(self, now: Position, rng: np.random.Generator) -> tuple[Position, np.ndarray]:
+    def propose(
+        self, population: Population, now: Position, rng: np.random.Generator
+    ) -> tuple[Position, np.ndarray]:
         """A new position, and the log Jacobian. The opposite step, as likely, undoes the move."""
-        chains, size = now.centres.shape
-        central = rng.random((chains, 1)) < _ABOUT_THE_CENTRE
-        pivots = np.where(central, now.centres, self._pivots(chains, rng))
-        steps = rng.standard_normal((chains, 1)) * np.exp(central - rng.random((chains, 1)))
-        steps = steps * np.eye(size)[rng.choice(size, chains, p=self._chances)]
-        arms, centre_arms = now.points - pivots[:, None], now.centres - pivots
-        moved = arms * centre_arms[:, None] >= 0
-        points = now.points + moved * arms * np.expm1(steps)[:, None]
-        change = self.population.values(points) - self.population.values(now.points)
-        traded = change.mean(axis=1) @ self._trades
-        spreads = now.spreads.copy()
-        spreads[:, :size] += steps
-        centres = now.centres + centre_arms * np.expm1(steps) + traded
-        log_jacobian = ((moved.sum(axis=1) + ~central) * steps).sum(axis=1)
-        return Position(spreads, centres, points + traded[:, None]), log_jacobian
-
-    def _pivots(self, chains: int, rng: np.random.Generator) -> np.ndarray:
-        """Places near the bound, which do not depend on where the chains are now."""
-        offsets = self._bounded_side + rng.standard_normal((chains, 1))
-        return self._visited[rng.integers(len(self._visited), size=chains)] + self._width * offsets
+        chains, index = len(now.centres), rng.choice(population.size, p=self.chances)
+        centre, before = now.centres[:, index], now.points[:, :, index]
+        central = rng.random(chains) < _ABOUT_THE_CENTRE
+        pivot = np.where(central, centre, rng.choice(self.pivots[:, index], chains))
+        step = rng.standard_normal(chains) * np.exp(central - rng.random(chains))
+        arms, growth = before - pivot[:, None], np.expm1(step)
+        moved = arms * (centre - pivot)[:, None] >= 0
+        after = before + moved * arms * growth[:, None]
+        change = population.value(index, after) - population.value(index, before)
+        traded = change.mean(axis=1)[:, None] * self.trades[index]
+        new = Position(now.spreads.copy(), now.centres.copy(), now.points + traded[:, None])
+        new.spreads[:, index] += step
+        new.centres[:, : population.size] += traded
+        new.centres[:, index] += (centre - pivot) * growth
+        new.points[:, :, index] = after
+        return new, (moved.sum(axis=1) + ~central) * step

@@ -11,11 +11,12 @@ from dynobs.inference.pooled.population import Population
 from dynobs.inference.result import Note, SubjectFit
 from dynobs.parameters.constraints import bare
 
+_COMPARED = ("mean", "slope")
 _ALL_PAIRS = 8  # with more levels or groups, each is compared with the first only
 
 
 class Quantity(NamedTuple):
-    quantity: str  # mean, median, spread, correlation or difference
+    quantity: str  # mean, median, spread, slope, correlation or difference
     of: str
     group: str  # empty without groups
 
@@ -31,22 +32,26 @@ class GroupDraws(NamedTuple):
 
 
 def quantities(groups: Mapping[str, GroupDraws]) -> dict[Quantity, np.ndarray]:
-    """Draws (chains, draws) of each. A difference is between two means."""
+    """Draws (chains, draws) of each. A difference is between two means, or two slopes."""
     found = {
         Quantity(quantity, name, group): draws
         for group, own in groups.items()
         for quantity, name, draws in _described(own)
     }
-    means = {(key.of, key.group): draws for key, draws in found.items() if key.quantity == "mean"}
+    compared = {(k.of, k.group): draws for k, draws in found.items() if k.quantity in _COMPARED}
     for group, own in groups.items():
-        for family in dict.fromkeys(map(bare, own.population.names)):
-            for first, second in _pairs([n for n in own.population.names if bare(n) == family]):
-                key = Quantity("difference", f"{second} - {first}", group)
-                found[key] = means[second, group] - means[first, group]
-    for name in dict.fromkeys(name for name, _ in means):
-        for first, second in _pairs([group for group in groups if (name, group) in means]):
+        families: dict[tuple[str, str], list[str]] = {}
+        for name in own.population.names:
+            families.setdefault((bare(name), ""), []).append(name)
+        for each in own.population.covariates:
+            families.setdefault((bare(each.parameter), each.term), []).append(each.name)
+        for first, second in (pair for names in families.values() for pair in _pairs(names)):
+            key = Quantity("difference", f"{second} - {first}", group)
+            found[key] = compared[second, group] - compared[first, group]
+    for name in dict.fromkeys(name for name, _ in compared):
+        for first, second in _pairs([group for group in groups if (name, group) in compared]):
             key = Quantity("difference", name, f"{second} - {first}")
-            found[key] = means[name, second] - means[name, first]
+            found[key] = compared[name, second] - compared[name, first]
     return found
 
 
@@ -57,6 +62,8 @@ def _described(draws: GroupDraws) -> Iterator[tuple[str, str, np.ndarray]]:
         yield "mean", name, mean
         yield "median", name, population.value(index, centres[..., index])
         yield "spread", name, sd
+    for index, covariate in enumerate(population.covariates):
+        yield "slope", covariate.name, population.slope(index, centres)
     for name in population.families:
         yield "correlation", name, population.correlation(name, spreads)
 
@@ -78,4 +85,5 @@ def population_result(
     columns = {name: values.tolist() for name, values in (numbers | diagnostics._asdict()).items()}
     labels = {field: [getattr(key, field) for key in keys] for field in Quantity._fields}
     parameters = {"parameter": [key.name for key in keys], **labels, **columns}
+    parameters["reaches_zero"] = [key.quantity == "spread" for key in keys]
     return SubjectFit(parameters, scores, tuple(notes), draws)

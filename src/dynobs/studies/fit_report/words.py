@@ -160,7 +160,8 @@ def model_methods(fit: Fit) -> str:
     if fit.population:
         return (
             f"{words} The priors of the population's medians were {stated}. Each spread was "
-            "half-normal, with the SD of that prior on its log or probit scale."
+            "half-normal, with the SD of that prior on its log or probit scale, and its interval "
+            "is the highest-density one."
         )
     return (
         f"{words} Default priors scale with each subject's stimuli; those of subject "
