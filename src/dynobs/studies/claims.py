@@ -30,7 +30,7 @@ class Claim:
     """What is claimed, the paper's figure, and the criterion that `judge` applies.
 
     `cases` names parts of a cohort, and the claim must hold in each. With `jointly`, the judge
-    gets them all at once, as a list.
+    gets them all at once, as a list. Tables show only what follows the comma in a case's name.
     """
 
     kind: str
@@ -43,7 +43,9 @@ class Claim:
 
     def outcomes(self, parts: Mapping[str, Findings]) -> Iterator[tuple[Any, ...]]:
         """A row of `OUTCOMES` for each case. `holds` is None where no test could be made."""
-        cases: dict[str, Any] = {name: parts[name] for name in self.cases if name in parts}
+        cases: dict[str, Any] = {
+            name.split(", ")[-1]: parts[name] for name in self.cases if name in parts
+        }
         if self.jointly:
             cases = {", ".join(cases): list(cases.values())} if len(cases) > 1 else {}
         for name, case in cases.items():

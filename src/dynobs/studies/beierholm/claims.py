@@ -140,7 +140,7 @@ def _near_the_grid(found: Tracking) -> Outcome:
 
 def _unbiased(found: Recovery) -> Outcome:
     biases = [bias for _, bias in found.numbers.values()]
-    return f"{listed(biases, '+.0f')}%", all(abs(bias) < 10 for bias in biases)
+    return f"{listed(biases, '+.1f')}%", all(abs(bias) < 10 for bias in biases)
 
 
 _FIVE_DOTS = [f"five dots, {name}" for name in paper.FIVE_DOT_ADVANTAGE]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from dynobs.studies.charlton.ideal import (
 )
 from dynobs.studies.findings import Findings, Numbers, select, step
 from dynobs.studies.reproducing import COHORTS, Cohort
-from dynobs.studies.stacking import stacked
 from dynobs.trials import require
 
 GROUP_SIZE = 6
@@ -171,33 +171,28 @@ class Recovery(Findings):
     trials: int = 4120
 
     @step
-    def estimates(self) -> dict[str, np.ndarray]:
-        """By observer: two history weights and the bias at S = 1 to 10 (12, truth + replicates)."""
+    def estimates(self) -> dict[str, pd.DataFrame]:
+        """By observer, the true parameters and then a row for each refit."""
         trials = design("context-test", 1, self.trials, self.cohort.seed_for("recovery"))
-        observer: Any = glm("dynamic", lapses=False)
-        likelihood, found = observer.likelihood(trials.assign(response=0.0)), {}
-        space, high = likelihood.space, likelihood.space.cells[trials["contrast"] == "high"][0]
+        observer, found = glm("dynamic", lapses=False), {}
         for name, values in GLM_OBSERVERS.items():
-            truth = space.vector(_GLM_COMMON | dict(zip(_GLM_NAMES, values, strict=True)))
-            rng = np.random.default_rng(self.cohort.seed_for("recovery", name))
-            count = 100 if self.cohort.quick else 1000
-            refits = likelihood.observer.refit_simulated(
-                space, truth, likelihood.weights, count, rng
-            )
-            theta = space.expand(np.vstack([truth, refits]))
-            history = [theta[each][high] for each in _GLM_NAMES[3:]]
-            found[name] = np.vstack(
-                [*history, observer.aligned_bias(theta, high, np.arange(1, 11))]
-            )
+            params = _GLM_COMMON | dict(zip(_GLM_NAMES, values, strict=True))
+            seed, count = self.cohort.seed_for("recovery", name), 100 if self.cohort.quick else 1000
+            likelihood = observer.likelihood(observer.simulate(trials, params, seed))
+            truth = likelihood.space.vector(params)
+            refits = likelihood.refit_simulated(truth, count, np.random.default_rng(seed))
+            assert refits is not None
+            found[name] = pd.DataFrame([truth, *refits], columns=likelihood.space.names)
         return found
 
     @step
     def recovered_weights(self) -> pd.DataFrame:
-        return self._summary(slice(0, 2), parameter=_GLM_NAMES[3:])
+        return self._summary("parameter", {name: name for name in _GLM_NAMES[3:]})
 
     @step
     def recovered_bias(self) -> pd.DataFrame:
-        return self._summary(slice(2, None), trials_since_switch=np.arange(1, 11))
+        bias = "(w_context + w_dynamic * (1 - exp(-gamma * {}))) / `w_stimulus[high]`"
+        return self._summary("trials_since_switch", {s: bias.format(s - 1) for s in range(1, 11)})
 
     @step
     def numbers(self) -> Numbers:
@@ -211,11 +206,12 @@ class Recovery(Findings):
             for unit, scale in {"(°)": 1, "(SD)": "sd"}.items()
         }
 
-    def _summary(self, rows: slice, **labels: Any) -> pd.DataFrame:
-        def summary(values: np.ndarray) -> pd.DataFrame:
+    def _summary(self, column: str, formulas: dict[Any, str]) -> pd.DataFrame:
+        rows = []
+        for (observer, table), (name, formula) in product(self.estimates.items(), formulas.items()):
+            true, *found = table.eval(formula)
             shares = 0.5 + paper.LEVEL / 2 * np.array([0, -1, 1])
-            median, lower, upper = np.nanquantile(values[:, 1:], shares, axis=1)
-            spread = {"sd": np.nanstd(values[:, 1:], axis=1), "lower": lower, "upper": upper}
-            return pd.DataFrame(labels | {"true": values[:, 0], "median": median} | spread)
-
-        return stacked({n: summary(each[rows]) for n, each in self.estimates.items()}, "observer")
+            rows.append([observer, name, true, np.std(found), *np.quantile(found, shares)])
+        return pd.DataFrame(
+            rows, columns=["observer", column, "true", "sd", "median", "lower", "upper"]
+        )
