@@ -81,6 +81,8 @@ def _question(model: "Model", trials: "pd.DataFrame") -> InputError:
     name = _lacking(model, trials)[0]
     others = {
         "response": " For other layouts, see --report, --correct and --counts.",
+        "auditory": "",
+        "visual": "",
         "stimulus": " In a localisation task, name the columns auditory and visual instead.",
     }
     return InputError(

@@ -26,7 +26,7 @@ POPULATION = "(population)"  # stands for a subject's name in a pooled fit's not
 REPORTED = (
     *("stimulus", "context", "p_positive", "contrast", "category", "cue", "phase"),
     *("auditory", "visual", "visual_sd", "visual_nominal", "visual_sd_nominal"),
-    *("visual_level", "presentation", "report", "response_type", "simulated_by"),
+    *("visual_level", "presentation", "report", "response_type", "simulated_by", "counted_row"),
 )
 
 

@@ -118,7 +118,9 @@ def read_r(path: Path) -> Any:
     if packing:
         with packing.open(path) as stream:
             _within_unpacked(stream.seek(0, 2), path)
-    return _plain(rdata.conversion.convert(rdata.parser.parse_file(path)), path)
+    parsed = rdata.parser.parse_file(path)
+    encoding = parsed.extra.encoding or "utf-8"  # older files name none
+    return _plain(rdata.conversion.convert(parsed, default_encoding=encoding), path)
 
 
 def read_spss(path: Path) -> Any:

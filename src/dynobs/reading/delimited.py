@@ -23,7 +23,10 @@ def read_delimited(path: Path, content: str, options: ReadOptions) -> Table:
     header, body = content[start:end], content[end:]
     if mark == " ":  # columns that are lined up with several spaces
         header, body = (re.sub(r'(?m)(".*?")|^ +| +$|( ) *', r"\1\2", s) for s in (header, body))
-    names = next(csv.reader([header or body.lstrip("\n").partition("\n")[0]], delimiter=mark))
+    first = header or body.lstrip("\n").partition("\n")[0]
+    names, *more = csv.reader(re.findall(".+\n?", first), delimiter=mark)
+    if more:
+        raise _stray_quote(path, content.count("\n", 0, start) + 1)
     table = Table(path, {}, np.zeros(0, int))
     table.count("above the column names", content.count("\n", 0, start))
     columns = _columns(table, body, mark, len(names), content.count("\n", 0, end) + 1, options.pad)

@@ -94,9 +94,8 @@ def convert(table: Table, names: Iterable[str], decimal: str | None) -> None:
 def refuse_errors(table: Table) -> None:
     """A spreadsheet's error, such as #REF!, is neither a missed trial nor a level."""
     for name in (name for name in OURS if name in table.columns and is_text(table.columns[name])):
-        cells = table.columns[name]
-        written = pc.unique(cells)
-        for value in written.filter(pc.match_substring_regex(written, r"^#[\pL/0]+[!?]$")):
+        written = pc.unique(cells := table.columns[name])
+        for value in written.filter(pc.match_substring_regex(written, "^#[^ ]+[!?]$")):
             problem = f"{value} is a spreadsheet's error. Mend the formula, or clear the cell."
             raise table.error(pc.index(cells, value).as_py(), name, problem)
 
