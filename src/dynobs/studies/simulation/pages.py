@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from dynobs.models import Model
 from dynobs.report import style
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft, Panels
@@ -81,15 +82,13 @@ def _true_values(scenario: Scenario) -> Iterator[str]:
         sets = scenario.truths[model.label]
         listed = f"{len(sets):,} sets of values"
         if len(sets) <= _MOST_SETS:
-            listed = "; then ".join(
-                _set(model.with_data_defaults(sample), sample, each) for each in sets
-            )
+            listed = "; then ".join(_set(model, sample, each) for each in sets)
         yield f"{model.label} (options: {options_words(model.options)}) was simulated at {listed}."
 
 
-def _set(model: Any, sample: pd.DataFrame, truth: Truth) -> str:
+def _set(model: Model, sample: pd.DataFrame, truth: Truth) -> str:
     words = []
-    for name, value in model.completed(sample, truth.spans).items():
+    for name, value in model.with_data_defaults(sample).completed(sample, truth.spans).items():
         low, high = value if isinstance(value, tuple) else (value, value)
         words.append(f"{name} {low:.3g}" + f" to {high:.3g} (uniform)" * (high > low))
     return ", ".join(words) or "its fixed values"

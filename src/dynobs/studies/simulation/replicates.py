@@ -95,6 +95,7 @@ class Scenario:
     truths: dict[str, list[Truth]]
     source: Source
     settings: Settings
+    criterion: str
     level: float
 
     @classmethod
@@ -105,11 +106,15 @@ class Scenario:
         options: dict[str, Any] | None,
         params: Any,
         settings: Settings,
+        criterion: str | None,
         level: float = 0.95,
     ) -> Self:
         check_level(level)
         if settings.hierarchical:
             raise InputError("Simulated subjects are fitted one by one, so they cannot be pooled.")
+        known = [each for each in CRITERIA[settings.method] if each != "loo"]
+        if criterion not in (None, *known):
+            raise unknown(f"criterion for method {settings.method}", criterion, known)
         listed = listed_models(models)
         source = source_of(trials, options, any(model.uses_history for model in listed))
         sample = source.sample()
@@ -121,7 +126,8 @@ class Scenario:
                 model.likelihood(table)
         truths = truths_of(params, settled, sample)
         # Each fresh sequence settles the options that the user left open for itself.
-        return cls(tuple(settled if tables else listed), truths, source, settings, level)
+        chosen = tuple(settled if tables else listed)
+        return cls(chosen, truths, source, settings, criterion or known[0], level)
 
     @property
     def labels(self) -> list[str]:
@@ -140,25 +146,20 @@ class Scenario:
                     rest = sequence, self.settings, self.level, purpose, code
                     yield Replicate(self.models, maker, truth, number, *rest)
 
-    def criterion(self, asked: str | None) -> str:
-        known = [each for each in CRITERIA[self.settings.method] if each != "loo"]
-        if asked not in (None, *known):
-            raise unknown(f"criterion for method {self.settings.method}", asked, known)
-        return asked or known[0]
-
 
 def run_scenarios(
     runner: Runner,
-    label: str,
-    function: Callable[[Replicate], Record],
+    purpose: str,
     scenarios: Mapping[Any, Scenario],
     replicates: int,
-    purpose: str,
+    function: Callable[[Replicate], Record] = simulate_and_fit,
 ) -> dict[Any, list[Record]]:
     """Each scenario's records, with their replicates' `place`.
 
     `purpose` names the random numbers. Scenarios share them, unless it has a {} for their key.
     """
+
+    label = purpose.removesuffix(" {}")
 
     def tasks(key: Any) -> Iterator[Replicate]:
         return scenarios[key].replicates(replicates, purpose.format(key))

@@ -1,5 +1,7 @@
 """From replicates' records to the tables of a recovery study."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -16,12 +18,26 @@ def record_tables(records: list[Record]) -> dict[str, pd.DataFrame]:
     failures = failures_table(records)
     if not any(record.get("scores") for record in records):
         raise all_failed(failures)
+    scores = pd.DataFrame(
+        {key: record[key] for key in PLACE} | {"fitted": fitted} | scores
+        for record in records
+        for fitted, scores in record.get("scores", {}).items()
+    )
+    notes = _table(records, lambda record: zip(record.get("notes", ())), "note")
     return {
         "estimates": estimates_table(records),
-        "scores": scores_table(records),
-        "notes": notes_table(records),
+        "scores": scores,
+        "notes": notes,
         "failures": failures,
     }
+
+
+def _table(
+    records: list[Record], rows: Callable[[Record], Iterable], *columns: str
+) -> pd.DataFrame:
+    """Each record's rows, after its place."""
+    found = [(*(each[key] for key in PLACE), *row) for each in records for row in rows(each)]
+    return pd.DataFrame(found, columns=[*PLACE, *columns])
 
 
 def all_failed(failures: pd.DataFrame) -> InputError:
@@ -29,24 +45,18 @@ def all_failed(failures: pd.DataFrame) -> InputError:
 
 
 def failures_table(records: list[Record]) -> pd.DataFrame:
-    rows = [
-        [*(record[key] for key in PLACE), fitted, reason]
-        for record in records
-        for fitted, reason in record["failures"].items()
-    ]
-    return pd.DataFrame(rows, columns=[*PLACE, "fitted", "reason"])
+    return _table(records, lambda record: record["failures"].items(), "fitted", "reason")
 
 
 def estimates_table(records: list[Record]) -> pd.DataFrame:
     """A row for each replicate and parameter of the model that made its responses."""
-    rows = [
-        (*(r[key] for key in PLACE), name, r["true"][name], *found, bool(r["notes"]))
-        for r in records
-        for name, found in r.get("estimates", {}).items()
-    ]
-    numbers = ["true", "estimate", "lower", "upper"]
-    table = pd.DataFrame(rows, columns=[*PLACE, "parameter", *numbers, "doubtful"])
-    table = table.astype(dict.fromkeys(numbers, float))
+
+    def rows(record: Record) -> Iterable[tuple]:
+        for name, found in record.get("estimates", {}).items():
+            yield name, record["true"][name], *found, bool(record["notes"])
+
+    numbers = dict.fromkeys(["true", "estimate", "lower", "upper"], float)
+    table = _table(records, rows, "parameter", *numbers, "doubtful").astype(numbers)
     true, error = table["true"], table["estimate"] - table["true"]
     covered = (table["lower"] <= true) & (true <= table["upper"])
     return table.assign(
@@ -93,19 +103,6 @@ def share_se(share: pd.Series, n: pd.Series) -> pd.Series:
     """Agresti and Coull's standard error, which is not 0 when all or none succeeded."""
     shrunk = (share * n + 2) / (n + 4)
     return (shrunk * (1 - shrunk) / (n + 4)) ** 0.5
-
-
-def scores_table(records: list[Record]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {key: record[key] for key in PLACE} | {"fitted": fitted} | scores
-        for record in records
-        for fitted, scores in record.get("scores", {}).items()
-    )
-
-
-def notes_table(records: list[Record]) -> pd.DataFrame:
-    rows = [(*(r[key] for key in PLACE), note) for r in records for note in r.get("notes", [])]
-    return pd.DataFrame(rows, columns=[*PLACE, "note"])
 
 
 def criteria_of(records: list[Record], maker: str, labels: list[str], criterion: str) -> np.ndarray:
