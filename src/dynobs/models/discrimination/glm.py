@@ -137,8 +137,8 @@ class ContextRegressionObserver(RegressionObserver):
     def stimulus(self) -> np.ndarray:
         return numbers(self.rows.table, "stimulus") - (self.model.centre or 0.0)
 
-    @cached_property  # type: ignore[override]
-    def lags(self) -> np.ndarray:
+    @cached_property
+    def lags(self) -> np.ndarray:  # type: ignore[override]
         assert isinstance(self.model, DynamicGlm)
         ages = self.rows.numbers("trials_since_switch")
         return self.model.lags(ages) * (signed_contexts(self.rows.table) != 0)
