@@ -20,11 +20,13 @@ from dynobs.inference.settings import CHAINS, Settings
 
 _TUNING = 150  # steps of each chain
 MOST_DIVERGENT = 0.01  # a share of the steps
-_MOST_STEPS = 0.2  # of `max_steps`, since one step here takes many gradients
+_MOST_DEPTH = 7  # a step takes up to 2⁷ gradients
+_GRADIENTS_A_STEP = 10  # times `max_steps`, after which a chain gives up
 
 
 class _Chain(NamedTuple):
     points: np.ndarray  # (steps, dimensions)
+    cost: float  # gradients for each step
     divergent: float  # the share of its steps that failed, other than on impossible points
 
 
@@ -35,31 +37,32 @@ def sample(
     settings: Settings,
     rng: np.random.Generator,
 ) -> Sample:
-    """Run longer and more careful chains until the diagnostics pass, or up to the most steps."""
-    mixture, thinning, acceptance = laplace(modes), 1, 0.8
-    most_thinning = max(1, int(_MOST_STEPS * settings.max_steps) // settings.kept)
+    """Draw on until the diagnostics pass, or until the chains have used their steps."""
+    mixture, kept, acceptance = laplace(modes), settings.kept, 0.8
     # Each heavy mode gets a chain. If NUTS cannot pass between them, R-hat will say so.
     heaviest = np.argsort(-mixture.weights)
     heavy = heaviest[mixture.weights[heaviest] > 0.1 * mixture.weights.max() * (1 + 1e-9)]
     starts, root = mixture.means[np.resize(heavy, CHAINS)], mixture.roots[heaviest[0]]
+    history, steps, left = list[np.ndarray](), kept, float(_GRADIENTS_A_STEP * settings.max_steps)
     while True:
-        steps, seeds = thinning * settings.kept, rng.integers(2**31, size=CHAINS).tolist()
-        chains = [
-            _run(gradient, start, root, steps, acceptance, seed)
-            for start, seed in zip(starts, seeds, strict=True)
-        ]
-        points = np.array([chain.points for chain in chains])
-        draws, divergent = points[:, thinning - 1 :: thinning], np.mean([c[1] for c in chains])
+        seeds = rng.integers(2**31, size=CHAINS).tolist()
+        runs = zip(starts, seeds, strict=True)
+        chains = [_run(gradient, start, root, steps, acceptance, seed) for start, seed in runs]
+        history.append(np.array([chain.points for chain in chains]))
+        points, (cost, divergent) = np.hstack(history), np.mean([c[1:] for c in chains], axis=0)
+        thinning, left = points.shape[1] // kept, left - cost * steps
+        draws = points[:, thinning - 1 :: thinning]
         diagnostics = diagnose(draws)
         shortfall = diagnostics.shortfall(settings)
-        needs_care = divergent > MOST_DIVERGENT and acceptance < 0.95
-        if not needs_care and (shortfall <= 1 or thinning == most_thinning):
+        affordable = min(int(left / cost) // kept, settings.max_steps // kept - thinning)
+        if divergent > MOST_DIVERGENT and acceptance < 0.95 and left > cost * kept:
+            history, steps, acceptance = [], kept, 0.95  # start again, with shorter moves
+        elif shortfall > 1 and affordable > 0:
+            steps = kept * min(affordable, thinning, math.ceil(thinning * (shortfall - 1)))
+        else:
             evidence = by_bridge(target, draws, root, rng)
-            return Sample(draws.copy(), diagnostics, steps, evidence, float(divergent))
-        if shortfall > 1:
-            thinning = min(most_thinning, 3 * thinning, math.ceil(1.1 * thinning * shortfall))
+            return Sample(draws.copy(), diagnostics, points.shape[1], evidence, float(divergent))
         starts, root = points[:, -1], _root_within_chains(points, root)
-        acceptance = 0.95 if needs_care else acceptance
 
 
 def _root_within_chains(points: np.ndarray, last: np.ndarray) -> np.ndarray:
@@ -108,11 +111,11 @@ def _run(
         make_initial_point_fn=first_point,
     )
     options = {"chains": 1, "cores": 1, "progress_bar": False, "save_warmup": False}
+    options |= {"tune": _TUNING, "maxdepth": _MOST_DEPTH}
     # Unless it runs in the background, nutpie takes Ctrl-C as a request for a shorter chain.
     running = nutpie.sample(
         model,
         draws=steps,
-        tune=_TUNING,
         seed=seed,
         target_accept=acceptance,
         blocking=False,
@@ -122,5 +125,6 @@ def _run(
         trace = running.wait()
     except RuntimeError as error:
         raise (errors[0] if errors else error) from None
-    divergent = max(0, int(trace.sample_stats["diverging"].sum()) - impossible) / steps
-    return _Chain(start + trace.posterior["white"].to_numpy()[0] @ root.T, divergent)
+    points, stats = start + trace.posterior["white"].to_numpy()[0] @ root.T, trace.sample_stats
+    divergent = max(0, int(stats["diverging"].sum()) - impossible) / steps
+    return _Chain(points, max(1.0, float(stats["n_steps"].mean())), divergent)
