@@ -10,7 +10,7 @@ from dynobs.inference.posterior import Posterior
 from dynobs.models import Likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
-LEVELS, GRID = 18, np.linspace(-3, 4, 1401)  # of log sigma
+LEVELS, GRID = 25, np.linspace(-3, 4, 1401)  # of log sigma
 MODEL = dynobs.model(
     "sdt",
     fixed={"bias": 0, "lapse": 0},

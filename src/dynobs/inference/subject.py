@@ -19,7 +19,7 @@ from dynobs.inference.settings import CHAINS
 from dynobs.inference.waic import waic
 from dynobs.models import Likelihood
 
-MOST_FOR_METROPOLIS = 16  # free parameters; NUTS samples larger models
+MOST_FOR_METROPOLIS = 24  # free parameters; NUTS samples larger models
 _ROUGH_EVIDENCE = 0.5  # a standard error
 
 
