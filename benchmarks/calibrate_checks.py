@@ -1,4 +1,4 @@
-"""How often the checks give a note: `python -m benchmarks.calibrate_checks [SUBJECTS]`.
+"""How often the checks give a note: `python -m benchmarks.calibrate_checks [SUBJECTS [CASE...]]`.
 
 Each simulated subject has 1,000 trials. Where the fitted model is the true one, any note of misfit
 or any advice is a false alarm. Where it lacks something, the first advice should name that.
@@ -6,13 +6,14 @@ or any advice is a false alarm. Where it lacks something, the first advice shoul
 
 import sys
 import warnings
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 import dynobs
-from dynobs.models import Model
+from dynobs.inference.criticism.subject import POOLED
 
 N_TRIALS = 1000
 
@@ -24,11 +25,6 @@ def choices(subjects: int) -> pd.DataFrame:
 
 def contexts(subjects: int) -> pd.DataFrame:
     return dynobs.design("context-training", subjects, N_TRIALS, seed=1).drop(columns="contrast")
-
-
-def strengths(subjects: int) -> pd.DataFrame:
-    trials = choices(subjects).drop(columns="category")
-    return trials.assign(stimulus=np.random.default_rng(1).integers(1, 11, len(trials)))
 
 
 def clouds(subjects: int) -> pd.DataFrame:
@@ -44,68 +40,54 @@ def pairs(subjects: int) -> pd.DataFrame:
 
 
 class Case(NamedTuple):
-    design: object
-    fitted: Model
+    design: Callable[[int], pd.DataFrame]
+    fitted: dict  # the keywords of `dynobs.model`
     values: dict[str, float]
-    truth: Model | None = None  # if it is not the fitted model
-    right_advice: str = ""
+    truth: dict | None = None  # the keywords that differ for the simulated observer
+    right_advice: str = ""  # the end of the flag
+
+    def simulate(self, subjects: int) -> pd.DataFrame:
+        trials, truth = self.design(subjects), dynobs.model(**self.fitted | (self.truth or {}))
+        values = truth.with_data_defaults(trials).completed(trials, self.values)
+        return truth.simulate(trials, values, seed=1)
 
 
-_SDT, _STATIC = dynobs.model("sdt"), dynobs.model("causal-inference", buttons="continuous")
-_LEARNER = dynobs.model("exponential-learner")
-_GLM, _REPEATER = (dynobs.model("glm", formula=f) for f in ("stimulus", "stimulus + lag(response)"))
-_REPEATS = {"intercept": 0.2, "w_stimulus": 0.35, "w_lag(response)": 0.5, "lapse": 0.02}
-_SENSES = {"sigma_auditory": 6, "p_common": 0.7, "sigma_prior": 12, "lapse": 0.02}
-_POINTS = _SENSES | {"sigma_visual": 2, "sigma_motor": 2}
-_LEARNS, _GAIN = _SENSES | {"gamma": 0.3}, {"auditory_gain": 1.4}
+SDT, GLM, LEARNER = {"name": "sdt"}, {"name": "glm"}, {"name": "exponential-learner"}
+STATIC = {"name": "causal-inference", "buttons": "continuous"}
+REPEATER = GLM | {"formula": "stimulus + lag(response)"}
+REPEATS = {"intercept": 0.2, "w_stimulus": 0.35, "w_lag(response)": 0.5, "lapse": 0.02}
+SENSES = {"sigma_auditory": 6, "p_common": 0.7, "sigma_prior": 12, "lapse": 0.02}
+POINTS, LEARNS = SENSES | {"sigma_visual": 2, "sigma_motor": 2}, SENSES | {"gamma": 0.3}
+GAIN, FREE_GAIN = {"auditory_gain": 1.4}, {"free": ["auditory_gain"]}
 CASES = {
-    "sdt": Case(choices, _SDT, {"sigma": 4, "bias": 0.5, "lapse": 0.02}),
-    "sdt, with steep curves": Case(choices, _SDT, {"sigma": 1.5, "lapse": 0.002}),
-    "glm with repetition": Case(choices, _REPEATER, _REPEATS),
-    "dynamic-glm": Case(contexts, dynobs.model("dynamic-glm"), {}),
-    "exponential-prior": Case(contexts, dynobs.model("exponential-prior"), {}),
-    "exponential-learner": Case(clouds, _LEARNER, _LEARNS),
-    "causal-inference": Case(pairs, _STATIC, _POINTS),
-    "repetition, fitted by sdt": Case(choices, _SDT, _REPEATS, _REPEATER, "lag(response)'"),
-    "repetition, fitted by glm": Case(choices, _GLM, _REPEATS, _REPEATER, "lag(response)'"),
-    "gain, with continuous reports": Case(
-        pairs,
-        _STATIC,
-        _POINTS | _GAIN,
-        _STATIC.with_options(free=["auditory_gain"]),
-        "--free auditory_gain",
-    ),
-    "gain, with five buttons": Case(
-        clouds,
-        _LEARNER,
-        _LEARNS | _GAIN,
-        _LEARNER.with_options(free=["auditory_gain"]),
-        "--free auditory_gain",
-    ),
-    "correct or incorrect": Case(
-        strengths,
-        _SDT,
-        {"sigma": 1, "bias": -6, "guess": 0.5, "lapse": 0.02},
-        _SDT.with_options(free=["guess"]),
-        "--free guess",
-    ),
+    "sdt": Case(choices, SDT, {"sigma": 4, "bias": 0.5, "lapse": 0.02}),
+    "sdt, with steep curves": Case(choices, SDT, {"sigma": 1.5, "lapse": 0.002}),
+    "glm with repetition": Case(choices, REPEATER, REPEATS),
+    "dynamic-glm": Case(contexts, {"name": "dynamic-glm"}, {}),
+    "exponential-prior": Case(contexts, {"name": "exponential-prior"}, {}),
+    "exponential-learner": Case(clouds, LEARNER, LEARNS),
+    "causal-inference": Case(pairs, STATIC, POINTS),
+    "repetition, fitted by glm": Case(choices, GLM, REPEATS, REPEATER, "lag(response)'"),
+    "repetition, fitted by sdt": Case(choices, SDT, REPEATS, REPEATER, "lag(response)'"),
+    "gain, with pointing": Case(pairs, STATIC, POINTS | GAIN, FREE_GAIN, "auditory_gain"),
+    "gain, with five buttons": Case(clouds, LEARNER, LEARNS | GAIN, FREE_GAIN, "auditory_gain"),
 }
 
 
-def rates(case: Case, subjects: int, method: str = "ml") -> dict[str, float]:
-    """The shares of subjects with a note of misfit or advice, and with the right advice first."""
-    trials, truth = case.design(subjects), case.truth or case.fitted
-    trials = truth.simulate(trials, truth.with_data_defaults(trials).completed(trials, case.values), 1)
+def rates(case: Case, subjects: int) -> dict[str, float]:
+    """The shares of subjects with a note of misfit or advice, and with the right advice first.
+
+    The checks start from the likelihood's maximum, so MCMC gives the same.
+    """
     with warnings.catch_warnings(action="ignore", category=dynobs.FitWarning):
-        fit = dynobs.fit(case.fitted, trials, method, seed=1, jobs=1)
+        fit = dynobs.fit(dynobs.model(**case.fitted), case.simulate(subjects), "ml", seed=1, jobs=1)
     failed, advice = set(fit.checks().query("misfit")["subject"]), fit.advice()
-    first = advice.drop_duplicates("subject")["add"].astype(str)
+    first = advice.drop_duplicates("subject")["advice"].astype(str)
     right = first.str.endswith(case.right_advice).sum() if case.right_advice else np.nan
-    noted = (failed | set(advice["subject"])) & set(fit.subjects)
-    n = len(fit.subjects)
-    return {"n": n, "noted": len(noted) / n, "right": right / n, "pooled": "(all subjects)" in failed}
+    n, noted = len(fit.subjects), (failed | set(advice["subject"])) & set(fit.subjects)
+    return {"n": n, "noted": len(noted) / n, "right": right / n, "pooled": POOLED in failed}
 
 
 if __name__ == "__main__":
-    for name, case in CASES.items():
-        print(name, rates(case, int(sys.argv[1]) if sys.argv[1:] else 200), flush=True)
+    for name in sys.argv[2:] or CASES:
+        print(name, rates(CASES[name], int(sys.argv[1]) if sys.argv[1:] else 200), flush=True)

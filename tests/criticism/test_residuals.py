@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import dynobs
+from dynobs.inference.criticism.columns import kinds_of_report
 from dynobs.inference.criticism.residuals import Residuals, check_residuals
 
 pytestmark = pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
@@ -23,6 +24,10 @@ def observer(rng, n=1000, repetition=0.0, drift=0.0):
     return pd.DataFrame(table | {"response": responses}), predicted
 
 
+def checked(trials, predicted):
+    return check_residuals(kinds_of_report(trials), predicted)
+
+
 def test_one_large_bin_gives_the_textbook_chi_square():
     chances, chosen = np.tile([0.7, 0.3], (10_000, 1)), np.arange(10_000) < 3100
     found, by_chance = Residuals.of(np.arange(2.0), chances, 1 * chosen).chi_square(0 * chosen)
@@ -33,7 +38,7 @@ def test_one_large_bin_gives_the_textbook_chi_square():
 def test_p_values_hold_for_an_observer_who_repeats_choices():
     """With the true probabilities, which is the worst case: fitting only shrinks residuals."""
     rng = np.random.default_rng(1)
-    found = [check_residuals(*observer(rng, 400, repetition=1.5)) for _ in range(150)]
+    found = [checked(*observer(rng, 400, repetition=1.5)) for _ in range(150)]
     assert np.mean([each["misfit"].any() for each in found]) <= 0.05
     assert 0.01 < (pd.concat(found)["p_value"] < 0.05).mean() < 0.07
 
@@ -99,7 +104,7 @@ def test_pointing_that_is_too_scattered_fails_the_check_of_spread():
     predicted = model.predict(trials, values | {"sigma_motor": 2})
     for motor, wrong in ((2, False), (3.5, True)):
         pointed = model.simulate(trials, values | {"sigma_motor": motor}, seed=1)
-        found = check_residuals(pointed, predicted).set_index("against")["misfit"]
+        found = checked(pointed, predicted).set_index("against")["misfit"]
         assert found["the prediction (in spread)"] == wrong
 
 

@@ -204,7 +204,7 @@ def _close(results: "Results", fits: list["Fit"]) -> None:
         ]
         console.show("Comparison", comparison[shown])
     if "group" in tables:
-        shown = ["model", "median_explained", "n_misfit", "residuals_vary_with", "best_addition"]
+        shown = ["model", "median_explained", "n_misfit", "residuals_vary_with", "best_advice"]
         console.show("Checks", tables["goodness"][shown])
     if len(routine := by_note(tables["notes"].query("not serious"))):
         console.show("Notes on the estimates", routine.tail(6))

@@ -20,7 +20,7 @@ from dynobs.inference.criticism.columns import kinds_of_report
 from dynobs.models import Model
 from dynobs.report import style
 from dynobs.report.figures.predictive import draw_view, legend_look
-from dynobs.report.views import simulated, suitable_views, view_table
+from dynobs.report.views import MOST_ROWS, simulated, suitable_views, view_table
 
 SIMULATIONS = 16
 MOST_PANELS = 6
@@ -47,7 +47,9 @@ class Frames:
         self.likelihood = model.likelihood(trials, weights)
         self.values = self.likelihood.space.vector(params)
         responses = self._responses(self.values)
-        self._views = list(suitable_views(kinds_of_report(trials), responses))[:MOST_PANELS]
+        self._views = list(suitable_views(kinds_of_report(trials.iloc[:MOST_ROWS]), responses))[
+            :MOST_PANELS
+        ]
         self._figure, self._axes = style.grid(max(len(self._views), 1), 3)
         self._canvas = FigureCanvasAgg(self._figure)
         for ax, (_, view, own) in zip(self._axes, self._views, strict=False):
@@ -61,10 +63,10 @@ class Frames:
         self._background = self._canvas.copy_from_bbox(self._figure.bbox)
 
     def _responses(self, values: np.ndarray) -> np.ndarray:
-        model, trials, weights, _ = self.start
-        params = dict(zip(self.likelihood.space.names, values, strict=True))
         # The same random numbers serve every frame, so that the curves move smoothly.
-        return np.where(weights > 0, simulated(model, trials, [params], SIMULATIONS, 1), np.nan)
+        sets, rng = np.tile(values, (SIMULATIONS, 1)), np.random.default_rng(1)
+        found = simulated(self.likelihood, self.start.trials, sets, rng)
+        return np.where(self.start.weights[:MOST_ROWS] > 0, found, np.nan)
 
     def png(self, values: np.ndarray) -> bytes:
         responses, buffer = self._responses(values), io.BytesIO()

@@ -133,7 +133,13 @@ def _cell(value: object) -> str:
 
 def _png(figure: Figure) -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
+    figure.savefig(
+        buffer,
+        format="png",
+        dpi=_DOTS_PER_INCH,
+        metadata={"Software": None},
+        pil_kwargs={"compress_level": 3},
+    )
     return base64.b64encode(buffer.getvalue()).decode()
 
 

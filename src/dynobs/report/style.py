@@ -51,11 +51,13 @@ def subplots(
     return figure, grid
 
 
-def grid(n: int, columns: int, sharey: bool = False) -> tuple[Figure, list[Axes]]:
+def grid(
+    n: int, columns: int, sharey: bool = False, width: float = 3.6
+) -> tuple[Figure, list[Axes]]:
     """n panels in rows. Their margins are fixed, which draws twice as fast as fitting them."""
     columns = min(n, columns)
     rows, gap = -(-n // columns), 0.25 if sharey else 0.85
-    wide, high = min(3.6, (10.9 - gap * (columns - 1)) / columns), 2.2
+    wide, high = min(width, (10.9 - gap * (columns - 1)) / columns), 2.2
     width, height = 1 + wide * columns + gap * (columns - 1), (high + 1) * rows
     margins = {"left": 0.85 / width, "right": 1 - 0.15 / width, "wspace": gap / wide}
     margins |= {"bottom": 0.7 / height, "top": 1 - 0.3 / height, "hspace": 1 / high}

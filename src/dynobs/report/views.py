@@ -12,17 +12,17 @@ from scipy.special import stdtrit
 
 from dynobs.checks import check_level, whole_number
 from dynobs.inference.criticism.columns import CHOICE, Reports, bin_codes, cell_sums
-from dynobs.inference.criticism.per_trial import spaced_draws
-from dynobs.inference.criticism.subject import MOST_ROWS, fitted_rows
+from dynobs.inference.criticism.per_trial import estimate_and_draws
+from dynobs.inference.criticism.subject import single_trials
 from dynobs.streams import stream
-from dynobs.trials import Accepted, text
+from dynobs.trials import numbers, text
 
 if TYPE_CHECKING:
     from dynobs.inference import Fit
-    from dynobs.models import Model
+    from dynobs.models import Likelihood
 
-MOST_SUBJECTS = 40  # evenly spaced subjects stand in for a larger study
-_FEWEST_TRIALS = 5  # behind a point
+MOST_ROWS, MOST_SUBJECTS = 60_000, 40  # evenly spaced subjects stand in for a larger study
+_FEWEST_TRIALS = 8  # behind a point
 _LAGS = 5
 
 
@@ -146,27 +146,24 @@ def shown_subjects(fits: Sequence[Fit]) -> list[str]:
 
 
 def simulated(
-    model: Model, trials: pd.DataFrame, sets: Sequence[dict[str, float]], n: int, seed: int
+    likelihood: Likelihood, trials: pd.DataFrame, sets: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """One subject's responses, and below them n simulated ones that take `sets` in turn."""
-    observed = pd.to_numeric(trials["response"]).to_numpy(float, na_value=np.nan)
-    seeds = stream(seed, "predictive").integers(2**31, size=n).tolist()
-    drawn = [
-        model.simulate(Accepted(trials), sets[index % len(sets)], each)["response"]
-        for index, each in enumerate(seeds)
-    ]
-    return np.where(np.isnan(observed), np.nan, [observed, *drawn])
+    """One subject's responses, and below them a simulated data set for each set of values."""
+    observed = numbers(trials, "response", missing=True)
+    drawn = [likelihood.simulate(values, rng)[:MOST_ROWS] for values in sets]
+    return np.where(np.isnan(observed[:MOST_ROWS]), np.nan, [observed[:MOST_ROWS], *drawn])
 
 
 def replicates(fit: Fit, subjects: Sequence[Hashable], n: int) -> tuple[pd.DataFrame, np.ndarray]:
     """Some subjects' trials in order, and their responses above n data sets from the fit."""
-    tables, responses = [], []
+    tables, responses, n = [], [], whole_number("simulations", n, 2, 10_000)
     for subject in map(fit._find, subjects):
-        trials, masked = fitted_rows(fit, subject)
-        sets = spaced_draws(fit, subject, whole_number("simulations", n, 2, 10_000))
-        found = simulated(fit.model, trials, sets or [fit.params(subject)], n, fit.seed)
-        tables.append(trials)
-        responses.append(np.where(masked, np.nan, found))
+        trials, likelihood = single_trials(fit, subject)
+        estimate, draws = estimate_and_draws(fit, subject, n)
+        sets = np.resize(draws if len(draws) else estimate, (n, len(estimate)))
+        rng = stream(fit.seed, "predictive", text(subject))
+        tables.append(trials.iloc[:MOST_ROWS])
+        responses.append(simulated(likelihood, trials, sets, rng))
     return pd.concat(tables), np.hstack(responses)
 
 

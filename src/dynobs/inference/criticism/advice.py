@@ -9,7 +9,7 @@ from scipy import special
 from dynobs.inference.ml import maximise
 from dynobs.models import Likelihood
 
-ADVICE_COLUMNS = ["add", "frees", "gain", "p_value"]
+ADVICE_COLUMNS = ["advice", "frees", "gain", "p_value"]
 FALSE_ALARMS = 0.02  # for all of a subject's additions together
 _WORTH_A_SEARCH = 0.02  # the p-value of a score test
 _MOST_SEARCHES = 3
@@ -59,6 +59,6 @@ def best_additions(
             gain = maximise(extended[flag], start[None]).log_likelihood - peak
             p_value = special.chdtrc(len(new), 2 * max(gain, 0))
             if p_value < FALSE_ALARMS / len(extended):
-                found.append((flag, ", ".join(new), gain, p_value, gain - len(new)))
+                found.append((f"add {flag}", ", ".join(new), gain, p_value, gain - len(new)))
     found.sort(key=lambda each: -each[-1])  # by AIC
     return pd.DataFrame([each[:-1] for each in found], columns=ADVICE_COLUMNS)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,32 +11,31 @@ import pandas as pd
 from scipy.special import ndtri
 
 from dynobs.checks import check_level, whole_number
-from dynobs.models import Model
-from dynobs.trials import Accepted, text
+from dynobs.models import Likelihood
+from dynobs.trials import text
 
 if TYPE_CHECKING:
     from dynobs.inference.result import Fit
 
 
-def spaced_draws(fit: Fit, subject: Hashable, n: int) -> list[dict[str, float]]:
-    """Up to n evenly spaced posterior draws or bootstrap replicates. A fit may have none."""
-    if fit.results[subject].draws is None:
-        return []
-    draws = fit.draws(subject).dropna()  # a replicate can leave a parameter without a limit
-    return draws.iloc[np.linspace(0, len(draws) - 1, min(n, len(draws))).astype(int)].to_dict(
-        "records"
-    )
+def estimate_and_draws(fit: Fit, subject: Hashable, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The estimates, and up to n evenly spaced draws or bootstrap replicates, if there are any."""
+    own = fit.results[subject]
+    estimate = np.array(own.parameters["estimate"], float)
+    draws = np.empty((0, len(estimate))) if own.draws is None else np.concatenate(own.draws)
+    draws = draws[np.isfinite(draws).all(axis=1)]  # a replicate may not limit a parameter
+    n = min(whole_number("draws", n, 0, 10_000), len(draws))
+    return estimate, draws[np.linspace(0, len(draws) - 1, n).astype(int)]
 
 
 def per_trial(fit: Fit, subject: Hashable, level: float, draws: int) -> pd.DataFrame:
     """One subject's part of `Fit.per_trial`."""
-    check_level(level)
-    trials, params = fit._trials.iloc[fit.rows[subject]], fit.params(subject)
-    sets = spaced_draws(fit, subject, whole_number("draws", draws, 0, 10_000))
-    found = with_intervals(_quantities, fit.model, trials, params, sets, level)
-    found["log_likelihood"] = np.where(
-        trials["response"].isna(), np.nan, fit.model.log_likelihood(Accepted(trials), params)
-    )
+    trials, likelihood = fit._trials.iloc[fit.rows[subject]], fit.likelihood(subject)
+    estimate, sets = estimate_and_draws(fit, subject, draws)
+    by_button = len(likelihood.responses) > 2 and "response_range" not in fit.model.options
+    found = with_intervals(partial(_quantities, likelihood, by_button), estimate, sets, level)
+    terms = likelihood.by_row(estimate[None])[:, 0]
+    found["log_likelihood"] = np.where(trials["response"].isna(), np.nan, terms)
     names = {"subject": subject, "session": 1, "trial": np.arange(1, len(trials) + 1)}
     own = trials.assign(**{name: value for name, value in names.items() if name not in trials})
     own = own[list(dict.fromkeys([*names, *own]))]
@@ -45,37 +45,30 @@ def per_trial(fit: Fit, subject: Hashable, level: float, draws: int) -> pd.DataF
 
 
 def with_intervals(
-    quantities: Callable[[Model, pd.DataFrame, Mapping[str, float]], pd.DataFrame],
-    model: Model,
-    trials: pd.DataFrame,
-    params: Mapping[str, float],
-    draws: list[dict[str, float]],
+    quantities: Callable[[np.ndarray], dict[str, np.ndarray]],
+    estimate: np.ndarray,
+    draws: np.ndarray,
     level: float,
 ) -> pd.DataFrame:
     """Quantities at the estimates, each with `_lower` and `_upper` if it has an interval."""
-    trials = Accepted(trials)
-    best, tails = quantities(model, trials, params), np.array([1 - level, 1 + level]) / 2
-    drawn = np.array([quantities(model, trials, each).to_numpy(np.float32) for each in draws])
-    columns = {}
-    for index, (name, values) in enumerate(best.items()):
-        columns[name], ends = values.to_numpy(), None
+    check_level(level)
+    best, tails = quantities(estimate), np.array([1 - level, 1 + level]) / 2
+    drawn, columns = [quantities(values) for values in draws], {}
+    for name, values in best.items():
+        columns[name], ends = values, None
         if f"{name}_sd" in best:  # a latent path, whose own uncertainty is by far the larger
-            ends = columns[name] + ndtri(tails)[:, None] * best[f"{name}_sd"].to_numpy()
-        elif draws and not (name.endswith("_sd") and name[:-3] in best):
-            ends = np.quantile(drawn[:, :, index], tails, axis=0).astype(float)
+            ends = values + ndtri(tails)[:, None] * best[f"{name}_sd"]
+        elif drawn and not (name.endswith("_sd") and name[:-3] in best):
+            ends = np.quantile([each[name] for each in drawn], tails, axis=0)
         if ends is not None:
             columns[f"{name}_lower"], columns[f"{name}_upper"] = ends
     return pd.DataFrame(columns)
 
 
-def beliefs(model: Model, trials: pd.DataFrame, params: Mapping[str, float]) -> pd.DataFrame:
-    return model.beliefs(trials, params)
-
-
-def _quantities(model: Model, trials: pd.DataFrame, params: Mapping[str, float]) -> pd.DataFrame:
-    chances = model.predict(trials, params)
-    mean = chances.fillna(0) @ chances.columns.to_numpy(float)
-    predictions = {"expected_response": mean.where(chances.notna().any(axis=1)).to_numpy()}
-    if chances.shape[1] > 2 and "response_range" not in model.options:
-        predictions |= {f"p_response[{text(place)}]": p.to_numpy() for place, p in chances.items()}
-    return model.beliefs(trials, params).assign(**predictions)
+def _quantities(
+    likelihood: Likelihood, by_button: bool, values: np.ndarray
+) -> dict[str, np.ndarray]:
+    chances, places = likelihood.probabilities(values), likelihood.responses
+    buttons = {f"p_response[{text(each)}]": p for each, p in zip(places, chances.T, strict=True)}
+    predictions = {"expected_response": chances @ places} | (buttons if by_button else {})
+    return likelihood.beliefs(values) | predictions

@@ -6,14 +6,15 @@ So a sum of residuals over any bin has a known variance, and no simulation is ne
 parameters to the same responses makes the tests conservative.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from dynobs.inference.criticism.columns import Reports, bin_codes, kinds_of_report
+from dynobs.inference.criticism.columns import Reports, bin_codes
+from dynobs.trials import numbers
 
 CHECK_COLUMNS = ["report", "against", "chi_square", "df", "p_value", "misfit", "explained"]
 FALSE_ALARMS = 0.025  # for all of a subject's checks together
@@ -63,11 +64,11 @@ class Residuals(NamedTuple):
         return float(sums @ inverse @ sums), float(np.sum(inverse * covariance))
 
 
-def check_residuals(trials: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
-    """A row for each check of one subject's ordered trials, whose `predict` is given."""
+def check_residuals(kinds: Sequence[Reports], predicted: pd.DataFrame) -> pd.DataFrame:
+    """A row for each check of one table's reports, whose `predict` is given."""
     places, found, explained, missed = predicted.columns.to_numpy(float), [], 0.0, 0.0
-    responses = pd.to_numeric(trials["response"]).to_numpy(float, na_value=np.nan)[None]
-    for own in kinds_of_report(trials):
+    responses = numbers(kinds[0].trials, "response", missing=True)[None]
+    for own in kinds:
         scored = ~np.isnan(responses[0, own.rows])
         chances = np.nan_to_num(predicted.to_numpy()[own.rows[scored]])
         values, observed = own.coded(places), own.coded(responses[0, own.rows[scored]])

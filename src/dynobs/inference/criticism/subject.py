@@ -16,12 +16,13 @@ from dynobs.inference.criticism.identifiability import from_the_prior, trade_off
 from dynobs.inference.criticism.residuals import CHECK_COLUMNS, check_residuals, worst_first
 from dynobs.inference.ml import maximise
 from dynobs.models import Likelihood
-from dynobs.trials import Accepted
 
 if TYPE_CHECKING:
     from dynobs.inference.result import Fit
 
-MOST_ROWS = 60_000  # of a subject, for residuals and figures; a tenth for continuous reports
+_MOST_PROBABILITIES = 3_000_000  # of a subject: 50,000 continuous reports
+_MOST_POOLED = 120_000  # rows
+_A_HINT = 0.2  # additions take time to try, and are tried if some check's p-value is below this
 MOST_DRAWS = 1000
 POOLED = "(all subjects)"  # stands for a subject's name
 _NO_ADVICE = pd.DataFrame(columns=ADVICE_COLUMNS)
@@ -33,14 +34,16 @@ class Criticism(NamedTuple):
     notes: list[tuple[str, bool]]  # each text, and whether the fit needs attention
 
 
-def fitted_rows(fit: Fit, subject: Hashable) -> tuple[pd.DataFrame, np.ndarray]:
-    """A subject's trials in order, with a row for each count, and which responses were masked."""
+def single_trials(fit: Fit, subject: Hashable) -> tuple[pd.DataFrame, Likelihood]:
+    """A subject's trials in order, with a row for each count and no masked responses."""
     rows = fit.rows[subject]
-    weights = fit.weights[rows]
-    if not (weights % 1).any():
-        rows = np.repeat(rows, np.maximum(weights, 1).astype(np.intp))
-    rows = rows[: MOST_ROWS // (10 if "response_range" in fit.model.options else 1)]
-    return fit._trials.iloc[rows], fit.weights[rows] == 0
+    if not (fit.weights[rows] % 1).any():
+        rows = np.repeat(rows, np.maximum(fit.weights[rows], 1).astype(np.intp))
+    trials, scored = fit._trials.iloc[rows], fit.weights[rows] > 0
+    likelihood = fit.model.likelihood(trials, 1.0 * scored)
+    if not scored.all():
+        trials = trials.assign(response=trials["response"].where(scored))
+    return trials, likelihood
 
 
 def criticise(fit: Fit) -> dict[Hashable, Criticism]:
@@ -49,19 +52,15 @@ def criticise(fit: Fit) -> dict[Hashable, Criticism]:
     parts: list[tuple[pd.DataFrame, pd.DataFrame]] = []
     for subject in fit.subjects:
         try:
-            trials, masked = fitted_rows(fit, subject)
-            params = _maximum(fit, subject)
-            predicted = fit.model.predict(Accepted(trials), params)
-            trials = trials.assign(response=trials["response"].mask(masked))
-            found[subject] = _criticise(fit, subject, params, trials, predicted)
+            found[subject], trials, predicted = _criticise(fit, subject)
         except InputError as error:  # as for a saved fit of a user's model, without its code
             notes = [(f"The fit was not checked. {error}", False)]
             found[subject] = Criticism(pd.DataFrame(columns=CHECK_COLUMNS), _NO_ADVICE, notes)
         else:
-            parts += [(trials, predicted)] * (sum(len(own) for own, _ in parts) < 2 * MOST_ROWS)
+            parts += [(trials, predicted)] * (sum(len(own) for own, _ in parts) < _MOST_POOLED)
     if len(parts) > 1:
         trials, predicted = map(pd.concat, zip(*parts, strict=True))
-        checks = check_residuals(trials, predicted.sort_index(axis=1))
+        checks = check_residuals(kinds_of_report(trials), predicted.sort_index(axis=1))
         found[POOLED] = Criticism(checks, _NO_ADVICE, [(n, True) for n in _misfit_note(checks)])
     return found
 
@@ -75,27 +74,29 @@ def _maximum(fit: Fit, subject: Hashable) -> dict[str, float]:
     return dict(zip(own["parameter"], own["maximum"], strict=True))
 
 
-def _criticise(
-    fit: Fit,
-    subject: Hashable,
-    params: dict[str, float],
-    trials: pd.DataFrame,
-    predicted: pd.DataFrame,
-) -> Criticism:
-    likelihood = fit.likelihood(subject)
-    checks = check_residuals(trials, predicted)
-    in_sequence = all(each.in_sequence for each in kinds_of_report(trials))
-    peak = fit.results[subject].scores["log_likelihood"]
-    advice = best_additions(likelihood, params, peak, _extended(fit, subject, in_sequence))
+def _criticise(fit: Fit, subject: Hashable) -> tuple[Criticism, pd.DataFrame, pd.DataFrame]:
+    (trials, likelihood), params = single_trials(fit, subject), _maximum(fit, subject)
+    if len(likelihood.responses) * len(trials) > _MOST_PROBABILITIES:
+        raise InputError("Its table of probabilities would take too much memory.")
+    chances = likelihood.probabilities(likelihood.space.vector(params))
+    predicted, kinds = pd.DataFrame(chances, columns=likelihood.responses), kinds_of_report(trials)
+    checks = check_residuals(kinds, predicted)
+    if (fit.weights[fit.rows[subject]] != 1).any():
+        likelihood = fit.likelihood(subject)
+    advice, peak = _NO_ADVICE, fit.results[subject].scores["log_likelihood"]
+    if checks["p_value"].min() < _A_HINT:
+        extended = _extended(fit, subject, all(each.in_sequence for each in kinds))
+        advice = best_additions(likelihood, params, peak, extended)
     serious = [*_misfit_note(checks), *map(_advice_note, advice.head(1).to_dict("records"))]
     routine = _identifiability_notes(fit, subject, likelihood)
-    return Criticism(checks, advice, [(note, note in serious) for note in serious + routine])
+    notes = [(note, note in serious) for note in serious + routine]
+    return Criticism(checks, advice, notes), trials, predicted
 
 
 def _extended(fit: Fit, subject: Hashable, in_sequence: bool) -> dict[str, Likelihood]:
     rows, found = fit.rows[subject], {}
     trials = fit._trials.iloc[rows]
-    for flag, model in getattr(fit.model, "extensions", lambda _: {})(trials).items():
+    for flag, model in fit.model.extensions(trials).items():
         if in_sequence or "lag(" not in flag:
             with suppress(InputError):  # these trials cannot identify the addition
                 found[flag] = model.likelihood(trials, fit.weights[rows])
@@ -114,7 +115,7 @@ def _misfit_note(checks: pd.DataFrame) -> list[str]:
 
 def _advice_note(own: dict[Hashable, Any]) -> str:
     gain = f"{float(format(own['gain'], '.2g')):,.0f}"
-    return f"Freeing {own['frees']} would gain about {gain} in log-likelihood: add {own['add']}"
+    return f"Freeing {own['frees']} would gain about {gain} in log-likelihood: {own['advice']}"
 
 
 def _identifiability_notes(fit: Fit, subject: Hashable, likelihood: Likelihood) -> list[str]:

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from dynobs.checks import check_level
 from dynobs.errors import InputError, unknown
-from dynobs.inference.criticism.per_trial import beliefs, spaced_draws, with_intervals
+from dynobs.inference.criticism.per_trial import estimate_and_draws, with_intervals
 from dynobs.report import style
 from dynobs.trials import text
 
@@ -102,12 +101,11 @@ def plot_beliefs(
 
     >>> plot_beliefs(fit, ["p_positive"], subject=1, rows=slice(300))
     """
-    check_level(level)
     ax, table = style.axes(ax), fit
     if not isinstance(fit, pd.DataFrame):
         subject = fit._find(subject)
-        trials, sets = fit._trials.iloc[fit.rows[subject]], spaced_draws(fit, subject, draws)
-        table = with_intervals(beliefs, fit.model, trials, fit.params(subject), sets, level)
+        sets = estimate_and_draws(fit, subject, draws)
+        table = with_intervals(fit.likelihood(subject).beliefs, *sets, level)
     assert isinstance(table, pd.DataFrame)
     table = table.reset_index(drop=True).iloc[rows]
     if not (names := names or main_beliefs(table)):

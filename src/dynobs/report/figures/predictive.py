@@ -135,7 +135,9 @@ def _annotate(ax: Axes, labels: pd.Series) -> None:
 def legend_look(ax: Axes) -> dict[str, Any]:
     """The legend of axes that `draw_view` drew on."""
     title = style.label(ax.get_gid() or "") or None
-    return {"title": title, "title_fontsize": 8, "fontsize": 8, "handletextpad": 0.1}
+    place = "upper left" if ax.get_xlabel() == "stimulus" else "best"
+    look = {"title_fontsize": 8, "fontsize": 8, "handletextpad": 0.1, "labelspacing": 0.2}
+    return look | {"title": title, "loc": place, "alignment": "left"}
 
 
 def _smooth(x: np.ndarray, curves: list[np.ndarray]) -> list[np.ndarray]:

@@ -12,13 +12,13 @@ import pandas as pd
 
 from dynobs.inference import Fit
 from dynobs.inference.criticism.columns import Reports, kinds_of_report
-from dynobs.inference.criticism.subject import fitted_rows
+from dynobs.inference.criticism.per_trial import estimate_and_draws
 from dynobs.report import style
 from dynobs.report.figures.fits import plot_beliefs, plot_parameter, plot_trace
 from dynobs.report.figures.predictive import draw_view, legend_look
 from dynobs.report.views import View, replicates, shown_subjects, suitable_views, view_table
 from dynobs.studies.draft import Draft
-from dynobs.trials import Accepted, text
+from dynobs.trials import text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -111,14 +111,17 @@ def add_beliefs(draft: Draft, fits: Sequence[Fit], level: float) -> None:
     """What the first subject believed, by the best model that learns."""
     for fit in (each for each in fits if each.model.uses_history):
         subject = fit.subjects[0]
-        table = fit.model.beliefs(Accepted(fitted_rows(fit, subject)[0]), fit.params(subject))
+        table = fit.likelihood(subject).beliefs(estimate_and_draws(fit, subject, 0)[0])
         drifts = any(f"{name}_sd" in table for name in table)
-        if drifts or not (table.empty or fit.model.name.endswith("glm")):
+        if drifts or (table and not fit.model.name.endswith("glm")):
             rows = slice(None if drifts else _BELIEF_ROWS)
             draw = partial(plot_beliefs, fit, subject=subject, rows=rows, level=level, draws=40)
             title = f"Subject {style.label(subject)}, by {style.label(fit.label)}"
             draft.page.section("What the observer learnt")
-            draft.draw("beliefs", {title: draw}, width=10.5)
+            figure, (ax,) = style.grid(1, 1, width=9.6)
+            draw(ax=ax).set_title(title, fontsize=10, loc="left", y=1)
+            draft.figures["beliefs"] = figure
+            draft.page.figure(figure, CAPTIONS["beliefs"])
             return
 
 

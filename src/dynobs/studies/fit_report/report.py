@@ -100,7 +100,7 @@ def _goodness(fit: Fit) -> dict[str, object]:
     failed = worst_first(checks)
     overall = failed[(failed["subject"] == POOLED) | (len(fit.subjects) == 1)]["against"]
     checks, failed = (table[table["subject"] != POOLED] for table in (checks, failed))
-    gains = advice.groupby("add", sort=False)["gain"].agg(["sum", "size"])
+    gains = advice.groupby("advice", sort=False)["gain"].agg(["sum", "size"])
     best = gains.sort_values("sum", ascending=False).head(1)
     return {
         "model": fit.label,
@@ -108,7 +108,7 @@ def _goodness(fit: Fit) -> dict[str, object]:
         "n_subjects": len(fit.subjects),
         "n_misfit": pd.concat([failed, advice])["subject"].nunique(),
         "residuals_vary_with": ", ".join(overall.unique()[:3]),
-        "best_addition": "".join(best.index),
+        "best_advice": "".join(best.index),
         "n_advised": int(best["size"].sum()),
         "summed_gain": best["sum"].sum(),
     }

@@ -62,10 +62,10 @@ def _goodness(row: pd.Series) -> str:
     words = f"{row.name} does not fit {'the data' if alone or by_chance else whom}. It {explains}."
     if row["residuals_vary_with"]:
         words += f" Its residuals vary most with {row['residuals_vary_with']}."
-    if row["best_addition"]:
+    if row["best_advice"]:
         over = "" if alone else f", over {counted(row['n_advised'], 'subject')}"
         gain = f"{row['summed_gain']:,.0f} in log-likelihood{over}"
-        words += f" Adding {row['best_addition']} would gain about {gain}."
+        words += f" One addition would gain about {gain}: {row['best_advice']}"
     return words
 
 
