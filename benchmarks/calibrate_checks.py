@@ -59,6 +59,8 @@ REPEATS = {"intercept": 0.2, "w_stimulus": 0.35, "w_lag(response)": 0.5, "lapse"
 SENSES = {"sigma_auditory": 6, "p_common": 0.7, "sigma_prior": 12, "lapse": 0.02}
 POINTS, LEARNS = SENSES | {"sigma_visual": 2, "sigma_motor": 2}, SENSES | {"gamma": 0.3}
 GAIN, FREE_GAIN = {"auditory_gain": 1.4}, {"free": ["auditory_gain"]}
+# A wide spatial prior and much noise can mimic a gain, so its cases come at two noise levels.
+KEEN = {"sigma_auditory": 3}
 CASES = {
     "sdt": Case(choices, SDT, {"sigma": 4, "bias": 0.5, "lapse": 0.02}),
     "sdt, with steep curves": Case(choices, SDT, {"sigma": 1.5, "lapse": 0.002}),
@@ -71,6 +73,12 @@ CASES = {
     "repetition, fitted by sdt": Case(choices, SDT, REPEATS, REPEATER, "lag(response)'"),
     "gain, with pointing": Case(pairs, STATIC, POINTS | GAIN, FREE_GAIN, "auditory_gain"),
     "gain, with five buttons": Case(clouds, LEARNER, LEARNS | GAIN, FREE_GAIN, "auditory_gain"),
+    "gain, with pointing and less noise": Case(
+        pairs, STATIC, POINTS | GAIN | KEEN, FREE_GAIN, "auditory_gain"
+    ),
+    "gain, with five buttons and less noise": Case(
+        clouds, LEARNER, LEARNS | GAIN | KEEN, FREE_GAIN, "auditory_gain"
+    ),
 }
 
 
@@ -85,7 +93,7 @@ def rates(case: Case, subjects: int) -> dict[str, float]:
     first = advice.drop_duplicates("subject")["advice"].astype(str)
     right = first.str.endswith(case.right_advice).sum() if case.right_advice else np.nan
     n, noted = len(fit.subjects), (failed | set(advice["subject"])) & set(fit.subjects)
-    return {"n": n, "noted": len(noted) / n, "right": right / n, "pooled": POOLED in failed}
+    return {"n": n, "noted": len(noted) / n, "right": float(right / n), "pooled": POOLED in failed}
 
 
 if __name__ == "__main__":

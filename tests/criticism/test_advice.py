@@ -16,7 +16,9 @@ def test_few_subjects_who_follow_the_model_get_a_note():
     assert rates(CASES["glm with repetition"], 40)["noted"] <= 0.05
 
 
-@pytest.mark.parametrize("name", ["repetition, fitted by glm", "gain, with pointing"])
+@pytest.mark.parametrize(
+    "name", ["repetition, fitted by glm", "gain, with five buttons and less noise"]
+)
 def test_most_subjects_get_the_right_advice(name):
     assert rates(CASES[name], 10)["right"] >= 0.9
 

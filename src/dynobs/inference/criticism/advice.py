@@ -10,7 +10,7 @@ from dynobs.inference.ml import maximise
 from dynobs.models import Likelihood
 
 ADVICE_COLUMNS = ["advice", "frees", "gain", "p_value"]
-FALSE_ALARMS = 0.02  # for all of a subject's additions together
+FALSE_ALARMS = 0.03  # for all of a subject's additions together
 _WORTH_A_SEARCH = 0.02  # the p-value of a score test
 _MOST_SEARCHES = 3
 

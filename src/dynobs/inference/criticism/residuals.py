@@ -17,7 +17,7 @@ from dynobs.inference.criticism.columns import Reports, bin_codes
 from dynobs.trials import numbers
 
 CHECK_COLUMNS = ["report", "against", "chi_square", "df", "p_value", "misfit", "explained"]
-FALSE_ALARMS = 0.025  # for all of a subject's checks together
+FALSE_ALARMS = 0.02  # for all of a subject's checks together
 _BINS = 6
 
 # Each check's quantity, and the one by whose sign its bins are split. Without that split, an effect
