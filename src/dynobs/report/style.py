@@ -88,6 +88,11 @@ def legend(ax: Axes, **options: Any) -> None:
         ax.legend(**({"frameon": False, "fontsize": 9} | options))
 
 
+def mark_simulated(figure: Figure) -> None:
+    """An exported image has no banner above it to say so."""
+    figure.supxlabel("Simulated data", x=0.995, y=0.005, ha="right", fontsize=9, style="italic")
+
+
 def name_ticks(ax: Axes, names: Sequence[object]) -> None:
     """Name the places 0, 1, ... of the x axis. Of more than 40, only some get their name."""
     shown = [label(name) for name in names][:: (step := -(-len(names) // 40))]

@@ -9,6 +9,7 @@ from dynobs.comparison import compare, compare_pairs
 from dynobs.inference import Fit
 from dynobs.inference.criticism.residuals import worst_first
 from dynobs.inference.criticism.subject import POOLED
+from dynobs.report import style
 from dynobs.report.figures.exceedance import plot_exceedance_matrix
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft
@@ -70,6 +71,8 @@ def draft_report(
     page.methods(words.CHECKS)
     for fit in fits:
         page.methods(words.model_methods(fit))
+    for figure in draft.figures.values() if simulated else ():
+        style.mark_simulated(figure)
     return draft
 
 
