@@ -90,7 +90,7 @@ def legend(ax: Axes, **options: Any) -> None:
 
 def mark_simulated(figure: Figure) -> None:
     """An exported image has no banner above it to say so."""
-    figure.supxlabel("Simulated data", x=0.995, y=0.005, ha="right", fontsize=9, style="italic")
+    figure.supxlabel("Simulated data", x=0.995, ha="right", fontsize=9, style="italic")
 
 
 def name_ticks(ax: Axes, names: Sequence[object]) -> None:

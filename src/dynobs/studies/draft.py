@@ -61,8 +61,8 @@ class Draft:
                 ax.remove()
             else:
                 panels[title](ax=ax).set_title(title, fontsize=10, loc="left")
-        if self.simulated or self.page.simulated:  # an exported image has no banner above it
-            figure.supxlabel("Simulated data", x=0.995, ha="right", fontsize=9, style="italic")
+        if self.simulated or self.page.simulated:
+            style.mark_simulated(figure)
         self.figures[f"{name}_{of}" if of else name] = figure
         self.page.figure(figure, f"{of}. " * bool(of) + self.figure_captions[name])
 
