@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from dynobs.models.own.learners import context_learner, reliability_learner
     from dynobs.reading import read_trials
     from dynobs.studies.checking import check_model
+    from dynobs.studies.psychometric import thresholds
 
 # Names resolve on first use, so that `import dynobs` loads neither pandas nor Numba.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "models": ("model",),
     "models.own.learners": ("context_learner", "reliability_learner"),
     "studies.checking": ("check_model",),
+    "studies.psychometric": ("thresholds",),
     "reading": ("read_trials",),
 }
 _SUBPACKAGES = ("analysis", "report", "studies")
@@ -45,6 +47,7 @@ __all__ = [
     "model",
     "read_trials",
     "reliability_learner",
+    "thresholds",
 ]
 
 __getattr__, __dir__ = lazy_names(__name__, _HOMES, _SUBPACKAGES)

@@ -149,11 +149,11 @@ MISTAKES = [
     ("def step(last, gamma, **row):\n    return last, last", "name each argument"),
     ("def step(last, gamma, response):\n    return last, last", "takes response"),
     (STEP + "return last, lats", r"step \(<cell>, line 2\) raised NameError"),
-    (STEP + "return last", r"must return \(state, belief\).*returned a number"),
+    (STEP + "return last", r"must return \(state, dot_precision\).*returned a number"),
     (STEP + "return (last, last), last", r"received a number.*returned \(a number, a number\)"),
     (STEP + "return last, np.ones(3)[int(visual_sd)]", "line 2. raised IndexError.*row"),
-    (STEP + "return last, gamma - 0.4", "belief 0 on the subject's row 1 with .*gamma=0.4"),
-    (STEP + "return last, np.sqrt(15 - visual_sd)", "belief nan on the subject's row"),
+    (STEP + "return last, gamma - 0.4", "value 0 on the subject's row 1 with .*gamma=0.4"),
+    (STEP + "return last, np.sqrt(15 - visual_sd)", "value nan on the subject's row"),
     (STEP + "return last, 1 + np.random.random()", "no random numbers"),
     (
         "from scipy import stats\ndef seen(sd):\n    x = 1.0\n    return stats.norm.cdf(sd)",
@@ -174,7 +174,7 @@ def test_a_mistake_gets_a_short_message_about_the_users_function(trials, cell, m
 def test_a_belief_that_fails_in_part_of_the_range_stops_the_fit(trials):
     model = learner(notebook(STEP + "return last, 0.6 - gamma", notebook(CELL)))
     assert np.isfinite(model.log_likelihood(trials, LOCATING)).all()
-    with pytest.raises(dynobs.InputError, match=r"gave the belief -0.*gamma=0\.[6-9]"):
+    with pytest.raises(dynobs.InputError, match=r"gave the value -0.*gamma=0\.[6-9]"):
         dynobs.fit(model, trials, method="ml")
 
 

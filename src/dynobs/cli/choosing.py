@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
 
-from dynobs.cli.values import pairs, parse, parsed_pairs
+from dynobs.cli.values import pairs, parse, parsed_pairs, split
 from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Models:
             options["formula"] = formulas.pop("response")
         constraints = {
             "formulas": formulas,
-            "free": dict.fromkeys(name for each in self.free or () for name in _items(each)),
+            "free": dict.fromkeys(name for each in self.free or () for name in split(each, ",")),
             "fixed": pairs("--fix", self.fix),
             "tied": pairs("--tie", self.tie),
             "shared": dict.fromkeys(self.share or ()),
@@ -76,10 +76,6 @@ class Models:
             if labels.count(label) > 1:
                 raise InputError(f"The model {label} is given twice.")
         return built
-
-
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in re.split(f",{_OUTSIDE_BRACKETS}", text)]
 
 
 def _formulas(items: Iterable[str]) -> dict[str, str]:
@@ -142,7 +138,7 @@ class _Spec:
             if self.has(name):
                 chosen["fixed"][name] = value
             elif name == "free":
-                chosen["free"] += _items(value)
+                chosen["free"] += split(value, ",")
             elif name in self.options:
                 chosen[name] = value if name in ("label", "formula") else parse(value)
             else:

@@ -50,6 +50,8 @@ class Fitting:
     "Of the intervals; 0.95 by default."
     contrast: list[str] | None = None
     "A combination of parameters to report for each subject, as in 'sigma[a] - sigma[b]'."
+    threshold: list[float] | None = None
+    "For sdt: a proportion, such as 0.75, at which to report each curve's threshold and slope."
     keep: list[str] | None = None
     "Columns to store in the saved fits, besides those that the models and reports read."
 
@@ -100,6 +102,7 @@ def fit_and_report(
     plans = [Plan(model, trials, settings) for model in models]
     contrasts = _contrasts(fitting, plans)
     options = [[plan.identity for plan in plans], fitting.criterion, fitting.level, contrasts]
+    options += _threshold_proportions(fitting, models)
     paths = _fit_paths(models)
     names = ("parameters.csv", "scores.csv", "notes.csv", *paths, *more)
     with running(command, how, options, names=names) as run:
@@ -117,7 +120,9 @@ def _settings(fitting: Fitting) -> Any:
     from dynobs.comparison.fits import CRITERIA
     from dynobs.inference.settings import make_settings
 
-    given = asdict(replace(fitting, criterion=None, level=None, contrast=None, keep=None))
+    given = asdict(
+        replace(fitting, criterion=None, level=None, contrast=None, threshold=None, keep=None)
+    )
     settings = make_settings(**{"seed": SEED} | {k: v for k, v in given.items() if v is not None})
     # These two are used only after the long part, so they are checked now.
     allowed = CRITERIA[settings.method]
@@ -143,6 +148,13 @@ def _contrasts(fitting: Fitting, plans: list["Plan"]) -> list[list[str]]:
         if len(errors) == len(plans):
             raise InputError(f"--contrast: {errors[0]}")
     return suited
+
+
+def _threshold_proportions(fitting: Fitting, models: list["Model"]) -> list[Any]:
+    from dynobs.studies.psychometric import checked_proportions, has_thresholds
+
+    model = next(filter(has_thresholds, models), models[0])
+    return checked_proportions(model, fitting.threshold) if fitting.threshold else []
 
 
 def _kept_columns(fitting: Fitting, trials: "pd.DataFrame") -> list[str]:
@@ -173,7 +185,13 @@ def _results(
     from dynobs.studies.derived import fit_results
 
     results = fit_results(
-        fits, simulated, fitting.criterion, fitting.level or 0.95, contrasts=contrasts
+        fits,
+        simulated,
+        fitting.criterion,
+        fitting.level or 0.95,
+        None,
+        contrasts,
+        fitting.threshold or (),
     )
     if notes:
         results.page.section("How the files were read").items(list(notes))
@@ -189,8 +207,8 @@ def _close(results: "Results", fits: list["Fit"]) -> None:
         console.show("Estimates over subjects", tables["group"].drop(columns=["mean", "sem"]))
     else:
         console.show("Parameters", tables["parameters"].drop(columns="subject"))
-    if "contrasts" in tables:
-        console.show("Contrasts", tables["contrasts"].head(24))
+    for name in tables.keys() & {"contrasts", "thresholds"}:
+        console.show(name.capitalize(), tables[name].head(24))
     if "population" in tables:
         console.show("Population", tables["population"])
     if "comparison" in tables:

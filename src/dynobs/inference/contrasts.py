@@ -22,8 +22,16 @@ _OPERATORS: dict[type, Any] = {
     ast.UAdd: np.positive,
     ast.USub: np.negative,
 }
-_FUNCTIONS = {"log": np.log, "exp": np.exp}
 _LONGEST = 10_000  # characters
+
+
+def _probit(p: np.ndarray) -> np.ndarray:
+    """The normal quantile. An imaginary part is a tangent, and follows the chain rule."""
+    z = ndtri(p.real)
+    return z + 1j * p.imag * np.sqrt(2 * np.pi) * np.exp(z * z / 2) if np.iscomplexobj(p) else z
+
+
+_FUNCTIONS: dict[str, Any] = {"log": np.log, "exp": np.exp, "probit": _probit}
 
 
 class Contrast:
@@ -43,7 +51,7 @@ class Contrast:
         if not self.names:
             raise InputError(
                 f"Cannot read the contrast {self.expression!r}. Combine free parameters with "
-                f"numbers, + - * /, log() and exp(). They are: {', '.join(known) or 'none'}."
+                f"numbers, + - * /, log(), exp() and probit(). They are: {', '.join(known) or 'none'}."
             )
 
     def _placeholder(self, match: re.Match[str]) -> str:

@@ -137,7 +137,7 @@ class Fit:
         Parameters
         ----------
         expression
-            Parameters' names, joined by numbers, + - * /, log() and exp().
+            Parameters' names, joined by numbers, + - * /, log(), exp() and probit().
         minus
             A second expression, to subtract from the first.
         level
@@ -161,6 +161,13 @@ class Fit:
             (subject, {"contrast": expression} | self._contrast(subject, contrast, level))
             for subject in self.results
         )
+
+    def subject_contrast(
+        self, subject: Hashable, expression: str, level: float
+    ) -> dict[str, float]:
+        """One subject's row of `contrast`."""
+        check_level(level)
+        return self._contrast(subject, Contrast(expression, self.params(subject)), level)
 
     def _contrast(self, subject: Hashable, contrast: Contrast, level: float) -> dict[str, float]:
         result, tails = self.results[subject], [(1 - level) / 2, (1 + level) / 2]

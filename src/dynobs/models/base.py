@@ -68,7 +68,6 @@ class Model:
         self._options = {key: _plain(value) for key, value in options.items()}
         for configure in (self._configure_any, self.configure):
             configure(**{k: v for k, v in self._options.items() if k in _keywords(configure)})
-        self._declaration = Declaration(self.learners, self.formulas, self.codings)
         records = self._declaration.records(self.parameters(None))
         self.constraints = Constraints.checked(records, **constraints)
         # Every parameter by name, the driven ones included, with priors that fit no table.
@@ -91,6 +90,10 @@ class Model:
         self.formulas = {name: Formula.of(given) for name, given in (formulas or {}).items()}
         self.gaps, self.carry_over = flag("gaps", gaps), flag("carry_over", carry_over)
         self.ignore, self.codings = names_in(ignore), dict(codings or {})
+
+    @property
+    def _declaration(self) -> Declaration:
+        return Declaration(self.learners, self.formulas, self.codings)
 
     @classmethod
     def option_names(cls) -> list[str]:

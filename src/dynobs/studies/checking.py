@@ -59,7 +59,8 @@ def check_model(
 
 def _suitable_design(model: Model) -> pd.DataFrame:
     for name in DESIGNS:
-        if set(model.columns) <= set(design(name, trials=10, seed=0)):
+        columns = set(design(name, trials=10, seed=0))
+        if set(model.columns) <= columns and not (model.two_choices and "auditory" in columns):
             return design(name, trials=2000, seed=0)
     raise InputError(f"No design has the columns that {model.label} needs. Pass some trials.")
 

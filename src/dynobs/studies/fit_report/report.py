@@ -23,6 +23,7 @@ _TABLES = {
     "checks": "Tests of each subject's residuals",
     "comparison": "Summed scores (the best has a delta of 0) and random-effects selection",
     "contrasts": "Contrasts within each subject",
+    "thresholds": "The stimulus at which each curve reaches a proportion, and its slope there",
     "families": "Random-effects selection between families of models",
     "goodness": "How well each model fits",
     "group": "The subjects' estimates",
