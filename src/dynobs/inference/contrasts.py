@@ -51,7 +51,8 @@ class Contrast:
         if not self.names:
             raise InputError(
                 f"Cannot read the contrast {self.expression!r}. Combine free parameters with "
-                f"numbers, + - * /, log(), exp() and probit(). They are: {', '.join(known) or 'none'}."
+                "numbers, + - * /, log(), exp() and probit(). "
+                f"They are: {', '.join(known) or 'none'}."
             )
 
     def _placeholder(self, match: re.Match[str]) -> str:

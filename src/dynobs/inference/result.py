@@ -180,6 +180,8 @@ class Fit:
             lower, upper = contrast.profile_interval(self.likelihood(subject), values, level)
             return found | {"lower": lower, "upper": upper}
         drawn = contrast(np.concatenate(draws)[:, used])
+        if np.isnan(drawn).mean() < 0.1 * tails[0]:  # too few undefined draws to move an end
+            drawn = drawn[~np.isnan(drawn)]
         found["lower"], found["upper"] = np.quantile(drawn, tails)
         if self.method == "mcmc":
             found |= {"estimate": float(np.median(drawn)), "p_positive": float((drawn > 0).mean())}

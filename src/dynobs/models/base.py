@@ -155,27 +155,36 @@ class Model:
     ) -> Self:
         """A new model, in which your learner gives some parameters their value on each trial.
 
-        Args:
-            name: The new model's name.
-            init: Returns the state before a session's first trial.
-            step: Takes the state, and returns the next state, this trial's value for each name
-                in `drives`, and one for each name in `reports`. The other arguments of both
-                functions go by name: parameters, columns, `previous_response` and
-                `previous_correct`.
-            parameters: A range or a prior for each new parameter, as in `{"rate": (0, 1)}`.
-            drives: The parameters that the learner sets. They are no longer fitted.
-            reports: Names for further results, such as a prediction error. `beliefs` has them.
-            steps_through_gaps: Whether `step` also runs, with every column NaN, on the trials
-                that a gap in `trial` has lost. By default it does if it reads responses alone.
-            options: Those of `dynobs.model`, such as `fixed`.
+        Parameters
+        ----------
+        name
+            The new model's name.
+        init
+            Returns the state before a session's first trial.
+        step
+            Takes the state, and returns the next state, this trial's value for each name in
+            `drives`, and one for each name in `reports`. The other arguments of both functions go
+            by name: parameters, columns, `previous_response` and `previous_correct`.
+        parameters
+            A range or a prior for each new parameter, as in `{"rate": (0, 1)}`.
+        drives
+            The parameters that the learner sets. They are no longer fitted.
+        reports
+            Names for further results, such as a prediction error. `beliefs` has them.
+        steps_through_gaps
+            Whether `step` also runs, with every column NaN, on the trials that a gap in `trial`
+            has lost. By default it does if it reads responses alone.
+        options
+            Those of `dynobs.model`, such as `fixed`.
 
-        Example:
-            >>> def step(shift, previous_response, rate):
-            ...     if not math.isnan(previous_response):
-            ...         shift += rate * (2 * previous_response - 1 - shift)
-            ...     return shift, shift
-            >>> sdt = dynobs.model("sdt")
-            >>> sdt.with_learner("sticky", lambda: 0.0, step, {"rate": (0, 1)}, drives="bias")
+        Examples
+        --------
+        >>> def step(shift, previous_response, rate):
+        ...     if not math.isnan(previous_response):
+        ...         shift += rate * (2 * previous_response - 1 - shift)
+        ...     return shift, shift
+        >>> sdt = dynobs.model("sdt")
+        >>> sdt.with_learner("sticky", lambda: 0.0, step, {"rate": (0, 1)}, drives="bias")
         """
         if not isinstance(name, str) or not name.strip() or name in CATALOGUE:
             raise InputError(
@@ -320,15 +329,20 @@ class Model:
     def predict(self, trials: pd.DataFrame, params: Params) -> pd.DataFrame:
         """The probability of each response on each trial, given the recorded past.
 
-        Args:
-            trials: A table with the model's columns. It may hold several subjects.
-            params: Values by name, or each subject's own, as `fit.estimates()` gives them.
+        Parameters
+        ----------
+        trials
+            A table with the model's columns. It may hold several subjects.
+        params
+            Values by name, or each subject's own, as `fit.estimates()` gives them.
 
-        Returns:
-            A table with a row for each trial and a column for each response, ascending.
+        Returns
+        -------
+        A table with a row for each trial and a column for each response, ascending.
 
-        Example:
-            >>> dynobs.model("sdt").predict(pd.DataFrame({"stimulus": [-1, 2]}), {"sigma": 2})
+        Examples
+        --------
+        >>> dynobs.model("sdt").predict(pd.DataFrame({"stimulus": [-1, 2]}), {"sigma": 2})
         """
         parts = [
             pd.DataFrame(likelihood.probabilities(values), rows, likelihood.responses)

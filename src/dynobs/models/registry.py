@@ -21,16 +21,20 @@ BUILT_IN = CATALOGUE
 def model(name: str, **options: Any) -> Model:
     """The built-in model of this name, or with "file.py:name" the one that your file defines.
 
-    Args:
-        name: Such as "sdt" or "causal-inference". The command `dynobs models` lists them.
-        options: The model's own options, and these that every model takes. `free` lists
-            parameters that are otherwise off. `formulas` makes parameters follow columns.
-            `fixed`, `tied`, `shared`, `vary` and `priors` constrain them, and `label` is the name
-            in tables. `carry_over=True` keeps beliefs from one session to the next, `gaps=False`
-            takes the rows as adjacent whatever `trial` says, and `ignore` hides columns.
+    Parameters
+    ----------
+    name
+        Such as "sdt" or "causal-inference". The command `dynobs models` lists them.
+    options
+        The model's own options, and these that every model takes. `free` lists parameters that
+        are otherwise off. `formulas` makes parameters follow columns. `fixed`, `tied`, `shared`,
+        `vary` and `priors` constrain them, and `label` is the name in tables. `carry_over=True`
+        keeps beliefs from one session to the next, `gaps=False` takes the rows as adjacent
+        whatever `trial` says, and `ignore` hides columns.
 
-    Example:
-        >>> dynobs.model("sdt", formulas={"bias": "lag(response)"}, fixed={"lapse": 0})
+    Examples
+    --------
+    >>> dynobs.model("sdt", formulas={"bias": "lag(response)"}, fixed={"lapse": 0})
     """
     if in_file := re.fullmatch(r"(.+\.py)(?::(.*))?", str(name)):
         return from_file(in_file[1], in_file[2] or "", options)

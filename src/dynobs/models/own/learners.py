@@ -19,10 +19,11 @@ def reliability_learner(
     `step` sees a row's cloud and returns `(state, precision of one dot)`. The arguments are
     those of `Model.with_learner`.
 
-    Example:
-        >>> def step(last_sd, visual_sd, carry):
-        ...     return visual_sd, (1 - carry) / visual_sd**2 + carry / last_sd**2
-        >>> dynobs.reliability_learner("one-back", lambda: 10.0, step, {"carry": (0, 1)})
+    Examples
+    --------
+    >>> def step(last_sd, visual_sd, carry):
+    ...     return visual_sd, (1 - carry) / visual_sd**2 + carry / last_sd**2
+    >>> dynobs.reliability_learner("one-back", lambda: 10.0, step, {"carry": (0, 1)})
     """
     model = CloudLocaliser()
     return model.with_learner(name, init, step, parameters, drives="dot_precision", **options)
@@ -37,9 +38,10 @@ def context_learner(
     and `stimulus` may change the state, and not that row's probability. The arguments are those
     of `Model.with_learner`.
 
-    Example:
-        >>> def step(average, category, rate):
-        ...     return average + rate * (category - average), average
-        >>> dynobs.context_learner("follower", lambda: 0.5, step, {"rate": (0, 1)})
+    Examples
+    --------
+    >>> def step(average, category, rate):
+    ...     return average + rate * (category - average), average
+    >>> dynobs.context_learner("follower", lambda: 0.5, step, {"rate": (0, 1)})
     """
     return PriorModel().with_learner(name, init, step, parameters, drives="p_positive", **options)
