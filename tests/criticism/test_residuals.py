@@ -24,8 +24,8 @@ def observer(rng, n=1000, repetition=0.0, drift=0.0):
     return pd.DataFrame(table | {"response": responses}), predicted
 
 
-def checked(trials, predicted):
-    return check_residuals(kinds_of_report(trials), predicted)
+def checked(trials, predicted, name="sdt"):
+    return check_residuals(kinds_of_report(trials, dynobs.model(name)), predicted)
 
 
 def test_one_large_bin_gives_the_textbook_chi_square():
@@ -104,7 +104,9 @@ def test_pointing_that_is_too_scattered_fails_the_check_of_spread():
     predicted = model.predict(trials, values | {"sigma_motor": 2})
     for motor, wrong in ((2, False), (3.5, True)):
         pointed = model.simulate(trials, values | {"sigma_motor": motor}, seed=1)
-        found = checked(pointed, predicted).set_index("against")["misfit"]
+        found = checked(pointed.assign(stimulus="a.wav"), predicted, model.name).set_index(
+            "against"
+        )["misfit"]
         assert found["the prediction (in spread)"] == wrong
 
 

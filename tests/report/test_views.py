@@ -91,6 +91,23 @@ def test_a_learner_is_pulled_towards_the_light_and_lags_behind_the_noise():
     np.testing.assert_allclose(shares.sum(), 1)
 
 
+def test_the_pull_is_split_by_the_unity_report_of_its_presentation():
+    rng = np.random.default_rng(1)
+    shown = pd.DataFrame({"auditory": 0.0, "visual": rng.choice([-5.0, 5], 300)})
+    shown = shown.assign(presentation=shown.index)
+    trials = pd.concat([shown.assign(report=each) for each in ("unity", "auditory")])
+    trials = trials.sort_values("presentation", kind="stable", ignore_index=True)
+    values = {"sigma_auditory": 5, "sigma_visual": 2, "sigma_prior": 9, "p_common": 0.5, "lapse": 0}
+    model = dynobs.model("causal-inference", fixed=values)
+    trials = model.simulate(trials, {}, seed=1)
+    table = figures.predictive_table(
+        dynobs.fit(model, trials, "ml"), "bias_by_unity", simulations=20
+    )
+    wide = trials.pivot(index=["presentation", "visual"], columns="report", values="response")
+    np.testing.assert_allclose(table["data"], wide.groupby(["unity", "visual"])["auditory"].mean())
+    np.testing.assert_allclose(table["model"], table["data"], atol=1)
+
+
 def test_parameters_show_names_pairs_and_groups(plain):
     ax = figures.plot_parameter(plain, "sigma")
     assert [each.get_text() for each in ax.get_xticklabels()] == ["1", "2", "3"]

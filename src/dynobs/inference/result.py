@@ -234,7 +234,7 @@ class Fit:
         found += [(name, Note(f"Not fitted. {why}")) for name, why in self.failures.items()]
         table = self._table((name, {"note": n.text, "serious": n.serious}) for name, n in found)
         return table.reindex(columns=["subject", "model", "note", "serious"]).astype(
-            {"serious": bool}
+            {"note": str, "serious": bool}
         )
 
     def checks(self) -> pd.DataFrame:

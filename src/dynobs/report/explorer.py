@@ -47,9 +47,8 @@ class Frames:
         self.likelihood = model.likelihood(trials, weights)
         self.values = self.likelihood.space.vector(params)
         responses = self._responses(self.values)
-        self._views = list(suitable_views(kinds_of_report(trials.iloc[:MOST_ROWS]), responses))[
-            :MOST_PANELS
-        ]
+        kinds = kinds_of_report(trials.iloc[:MOST_ROWS], model)
+        self._views = list(suitable_views(kinds, responses))[:MOST_PANELS]
         self._figure, self._axes = style.grid(max(len(self._views), 1), 3)
         self._canvas = FigureCanvasAgg(self._figure)
         for ax, (_, view, own) in zip(self._axes, self._views, strict=False):

@@ -191,7 +191,7 @@ def view_table(
         | {"model": mean, "lower": lower, "upper": upper}
         | {"report": own.kind, "x_label": view.x, "y_label": y_label, "by": by}
     )
-    table = table[(n_trials >= _FEWEST_TRIALS) & np.isfinite(values[0])]
+    table = table[(n_trials >= _FEWEST_TRIALS) & np.isfinite(values[0] + x)]
     if ticks:
         table = table.assign(x=[ticks[round(code)] for code in table["x"]])
     suits = len(table) > 1 and (by or not view.needs_lines)
@@ -227,7 +227,7 @@ def _lines(view: View, own: Reports, responses: np.ndarray) -> tuple[str, np.nda
 
 
 def _span(values: np.ndarray) -> str:
-    ends = (f"{end:.3g}" for end in (values.min(), values.max())) if values.size else ()
+    ends = (f"{end + 0.0:.3g}" for end in (values.min(), values.max())) if values.size else ()
     return " to ".join(dict.fromkeys(ends))
 
 
@@ -250,6 +250,9 @@ def _binned(
     data = cells._replace(y=cells.y[:1], codes=np.atleast_2d(codes)[0])
     n_trials = data.total(1)[0]
     centres = data.total(np.atleast_2d(x)[0])[0] / n_trials
+    if view.statistic is _share:  # a response that is rare, or never given, is a point too
+        n_trials = np.repeat(n_trials.reshape(shape).sum(axis=1), shape[1])
+        centres = cells.total(x).sum(axis=0) / cells.total(1).sum(axis=0)
     return Points(np.repeat(names, shape[1]), centres, n_trials.astype(int), view.statistic(cells))
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import unknown
+from dynobs.models import Model
 from dynobs.trials import labels, lost_trials, numbers, session_starts, trials_since_switch
 from dynobs.trials.columns import reports
 from dynobs.trials.names import COUNTED
@@ -115,10 +116,10 @@ class Reports:
         return self.subject.astype(float) if name == "subject" else self.given(name)
 
 
-def kinds_of_report(trials: pd.DataFrame) -> list[Reports]:
+def kinds_of_report(trials: pd.DataFrame, model: Model) -> list[Reports]:
     """The kinds of report that a table has responses for."""
     kinds = {CHOICE: np.ones(len(trials), bool)}
-    if "auditory" in trials and "visual" in trials and "stimulus" not in trials:
+    if "auditory" in model.columns:
         kinds = {kind: reports(trials, kind) for kind in ("auditory", "visual", "unity")}
         kinds["auditory"] = kinds["auditory"] & trials["auditory"].notna().to_numpy()  # no frames
     answered = trials["response"].notna().to_numpy()

@@ -60,7 +60,7 @@ def criticise(fit: Fit) -> dict[Hashable, Criticism]:
             parts += [(trials, predicted)] * (sum(len(own) for own, _ in parts) < _MOST_POOLED)
     if len(parts) > 1:
         trials, predicted = map(pd.concat, zip(*parts, strict=True))
-        checks = check_residuals(kinds_of_report(trials), predicted.sort_index(axis=1))
+        checks = check_residuals(kinds_of_report(trials, fit.model), predicted.sort_index(axis=1))
         found[POOLED] = Criticism(checks, _NO_ADVICE, [(n, True) for n in _misfit_note(checks)])
     return found
 
@@ -79,7 +79,8 @@ def _criticise(fit: Fit, subject: Hashable) -> tuple[Criticism, pd.DataFrame, pd
     if len(likelihood.responses) * len(trials) > _MOST_PROBABILITIES:
         raise InputError("Its table of probabilities would take too much memory.")
     chances = likelihood.probabilities(likelihood.space.vector(params))
-    predicted, kinds = pd.DataFrame(chances, columns=likelihood.responses), kinds_of_report(trials)
+    predicted = pd.DataFrame(chances, columns=likelihood.responses)
+    kinds = kinds_of_report(trials, fit.model)
     checks = check_residuals(kinds, predicted)
     if (fit.weights[fit.rows[subject]] != 1).any():
         likelihood = fit.likelihood(subject)

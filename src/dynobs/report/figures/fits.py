@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
     from dynobs.inference import Fit
 
+USUAL_BELIEFS = ("p_positive", "visual_variance")
+
 
 def _column(table: pd.DataFrame, name: str, kind: str) -> pd.Series:
     if name not in table:
@@ -93,7 +95,7 @@ def plot_beliefs(
     fit
         A fit; or a table from `beliefs()`, which is drawn as it is.
     names
-        The beliefs. By default, all drifting weights, or else the first belief.
+        The beliefs. By default, all drifting weights, or else the one that a learner drives.
     subject, rows
         Whose beliefs, and which of their rows.
     level, draws
@@ -101,14 +103,15 @@ def plot_beliefs(
 
     >>> plot_beliefs(fit, ["p_positive"], subject=1, rows=slice(300))
     """
-    ax, table = style.axes(ax), fit
+    ax, table, driven = style.axes(ax), fit, []
     if not isinstance(fit, pd.DataFrame):
+        driven = [name for learner in fit.model.learners for name in learner.drives]
         subject = fit._find(subject)
         sets = estimate_and_draws(fit, subject, draws)
         table = with_intervals(fit.likelihood(subject).beliefs, *sets, level)
     assert isinstance(table, pd.DataFrame)
     table = table.reset_index(drop=True).iloc[rows]
-    if not (names := names or main_beliefs(table)):
+    if not (names := names or _main_beliefs(table, driven)):
         raise InputError("This model has no beliefs.")
     for number, name in enumerate(names):
         known = table[_column(table, name, "belief").notna()]
@@ -121,11 +124,10 @@ def plot_beliefs(
     return ax
 
 
-def main_beliefs(table: pd.DataFrame) -> list[str]:
+def _main_beliefs(table: pd.DataFrame, driven: list[str]) -> list[str]:
     """The paths of drifting weights, or else the one belief that says most."""
     paths = [name for name in table if f"{name}_sd" in table]
-    usual = [name for name in ("p_positive", "visual_variance") if name in table]
-    return paths or [*usual, *table.columns][:1]
+    return paths or [name for name in (*driven, *USUAL_BELIEFS, *table) if name in table][:1]
 
 
 def plot_parameter(

@@ -73,7 +73,7 @@ def predictive_table(
         raise unknown("view", view, VIEWS)
     subjects = shown_subjects([fit]) if subject is None else [subject]
     trials, responses = replicates(fit, subjects, simulations)
-    kinds = kinds_of_report(trials)
+    kinds = kinds_of_report(trials, fit.model)
     if report not in (None, *(each.kind for each in kinds)):
         raise unknown("report", report, [each.kind for each in kinds])
     kinds = [each for each in kinds if report in (None, each.kind)]

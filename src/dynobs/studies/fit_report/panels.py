@@ -14,7 +14,7 @@ from dynobs.inference import Fit
 from dynobs.inference.criticism.columns import Reports, kinds_of_report
 from dynobs.inference.criticism.per_trial import estimate_and_draws
 from dynobs.report import style
-from dynobs.report.figures.fits import plot_beliefs, plot_parameter, plot_trace
+from dynobs.report.figures.fits import USUAL_BELIEFS, plot_beliefs, plot_parameter, plot_trace
 from dynobs.report.figures.predictive import draw_view, legend_look
 from dynobs.report.views import View, replicates, shown_subjects, suitable_views, view_table
 from dynobs.studies.draft import Draft
@@ -55,7 +55,7 @@ def predictive_figures(fits: Sequence[Fit]) -> Iterator[tuple[str, Figure, str]]
     # Fits that are compared have the same rows, but a saved one may have lost some columns.
     trials = max((table for table, _ in simulated), key=lambda table: table.shape[1])
     best = simulated[0][1]
-    views, legend = list(suitable_views(kinds_of_report(trials), best)), _BANDS
+    views, legend = list(suitable_views(kinds_of_report(trials, fits[0].model), best)), _BANDS
     if len(subjects) < len(fits[0].subjects):
         legend += f" The figures show {len(subjects)} evenly spaced subjects."
     if len(shown) < len(fits):
@@ -113,7 +113,7 @@ def add_beliefs(draft: Draft, fits: Sequence[Fit], level: float) -> None:
         subject = fit.subjects[0]
         table = fit.likelihood(subject).beliefs(estimate_and_draws(fit, subject, 0)[0])
         drifts = any(f"{name}_sd" in table for name in table)
-        if drifts or (table and not fit.model.name.endswith("glm")):
+        if drifts or fit.model.learners or table.keys() & {*USUAL_BELIEFS}:
             rows = slice(None if drifts else _BELIEF_ROWS)
             draw = partial(plot_beliefs, fit, subject=subject, rows=rows, level=level, draws=40)
             title = f"Subject {style.label(subject)}, by {style.label(fit.label)}"
