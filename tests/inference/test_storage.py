@@ -154,6 +154,12 @@ def test_arviz_computes_the_same_leave_one_out(posterior, tmp_path):
     assert dynobs.load(tmp_path / "fit.nc").subjects == posterior.subjects
 
 
+def test_a_built_in_model_with_other_options_is_refused(learner, saved):
+    assert dynobs.load(saved, learner).model.options["fixed"] == {"lapse": 0}
+    with pytest.raises(dynobs.InputError, match="not the model that was fitted"):
+        dynobs.load(saved, learner.with_options(strategy="selection"))
+
+
 def leaky(decay):
     def step(belief, category, rate):
         return decay * (belief + rate * (category - belief)), min(max(belief, 0.05), 0.95)
@@ -170,7 +176,7 @@ def test_only_the_code_that_was_fitted_is_accepted_in_any_release(tmp_path, monk
     dynobs.load(tmp_path / "first.nc").save(tmp_path / "fit.nc")
     monkeypatch.setattr(dynobs.version, "source_digest", lambda *_: "a later release")
     assert dynobs.load(tmp_path / "fit.nc", leaky(1.0)).predict().equals(fit.predict())
-    with pytest.raises(dynobs.InputError, match="not the code that was fitted"):
+    with pytest.raises(dynobs.InputError, match="not the model that was fitted"):
         dynobs.load(tmp_path / "fit.nc", leaky(0.99))
 
 

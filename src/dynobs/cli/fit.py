@@ -11,6 +11,7 @@ from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.inputs import Input, Request
 from dynobs.cli.output import SEED, Running, running, slug
+from dynobs.cli.values import pairs
 from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Fitting:
     "Pool the subjects partially, and report the population."
     groups: str | None = None
     "With --hierarchical: the column that puts subjects into groups."
+    covariate: list[str] | None = None
+    "With --hierarchical: columns of the subjects that explain a parameter, as in 'bias ~ age'."
     bootstrap: int | None = None
     "Replicates for the intervals of --method ml."
     resample: str | None = None
@@ -100,6 +103,8 @@ def fit_and_report(
 
     settings, keep = _settings(fitting), _kept_columns(fitting, trials)
     plans = [Plan(model, trials, settings) for model in models]
+    if settings.covariates:
+        _share_covariates(settings.covariates, plans)
     contrasts = _contrasts(fitting, plans)
     options = [[plan.identity for plan in plans], fitting.criterion, fitting.level, contrasts]
     options += _threshold_proportions(fitting, models)
@@ -123,6 +128,7 @@ def _settings(fitting: Fitting) -> Any:
     given = asdict(
         replace(fitting, criterion=None, level=None, contrast=None, threshold=None, keep=None)
     )
+    given["covariates"] = _covariates(given.pop("covariate"))
     settings = make_settings(**{"seed": SEED} | {k: v for k, v in given.items() if v is not None})
     # These two are used only after the long part, so they are checked now.
     allowed = CRITERIA[settings.method]
@@ -131,6 +137,25 @@ def _settings(fitting: Fitting) -> Any:
     if fitting.level is not None:
         check_level(fitting.level, "--level")
     return settings
+
+
+def _covariates(items: list[str] | None) -> dict[str, str] | None:
+    """NAME ~ TERMS; or NAME=TERMS, as a table in a TOML file gives them."""
+    return pairs("--covariate", (each.replace("~", "=", 1) for each in items)) if items else None
+
+
+def _share_covariates(covariates: dict[str, str], plans: list["Plan"]) -> None:
+    """Each model takes those whose parameter it has. Each must suit at least one."""
+    from dynobs.inference.pooled.subjects import named_by
+
+    names = [plan.model.space(plan.trials).names for plan in plans]
+    known = dict.fromkeys(name for own in names for name in own)
+    for key in covariates:
+        if not named_by(key, known):
+            raise unknown("free parameter for --covariate", key, known)
+    for plan, own in zip(plans, names, strict=True):
+        suited = {key: terms for key, terms in covariates.items() if named_by(key, own)}
+        plan.settings = replace(plan.settings, covariates=suited or None)
 
 
 def _contrasts(fitting: Fitting, plans: list["Plan"]) -> list[list[str]]:

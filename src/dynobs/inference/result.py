@@ -505,13 +505,13 @@ def load(path: str | PathLike[str], model: Model | None = None) -> Fit:
 
 def _check_code(fit: Fit, path: str | PathLike[str]) -> None:
     expected = fit._record.get("own_code")
-    if expected is None and fit.spec["name"] in BUILT_IN and not _is_built_in(fit.model):
+    if expected is None and fit.spec["name"] in BUILT_IN:
         expected = replace(fit, _model=None)._log_likelihoods()
     elif expected is None and fit.method == "ml":  # format 1 holds only the maxima
         expected = [result.scores["log_likelihood"] for result in fit.results.values()]
     if expected is not None and not fit._reproduces(expected):
         raise InputError(
-            f"This {fit.model.name} is not the code that was fitted in {path}: it does not give "
+            f"This {fit.model.name} is not the model that was fitted in {path}: it does not give "
             "the same log-likelihoods. Pass the model as it was then, or fit again."
         )
 

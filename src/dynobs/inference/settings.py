@@ -5,6 +5,7 @@ from typing import Any
 
 from dynobs.checks import flag, whole_number
 from dynobs.errors import InputError, unknown
+from dynobs.parameters.formulas import Formula
 from dynobs.streams import resolve_seed
 
 CHAINS = 4
@@ -26,6 +27,7 @@ class Settings:
     max_steps: int = 50_000  # of each chain, after which the sampler gives up
     hierarchical: bool = False  # pool the subjects partially
     groups: str | None = None  # a column whose groups of subjects each have their own population
+    covariates: dict[str, str] | None = None  # by parameter, a formula of the subjects' columns
 
     def __post_init__(self) -> None:
         if self.method not in ("mcmc", "ml"):
@@ -53,6 +55,22 @@ class Settings:
             raise InputError("A hierarchical fit needs method mcmc.")
         if self.groups is not None and not (self.hierarchical and isinstance(self.groups, str)):
             raise InputError("groups is the name of one column, and goes with a hierarchical fit.")
+        if self.covariates is not None:
+            self._check_covariates(self.covariates)
+
+    def _check_covariates(self, covariates: Any) -> None:
+        if not (self.hierarchical and isinstance(covariates, dict)):
+            raise InputError(
+                "covariates gives parameters their formulas, as in {'bias': 'age'} or --covariate "
+                "'bias ~ age', and goes with a hierarchical fit (--hierarchical)."
+            )
+        object.__setattr__(self, "covariates", dict(covariates))
+        for formula in map(Formula.of, covariates.values()):
+            if not formula.intercept or formula.variables(lagged=True):
+                raise InputError(
+                    f"The covariates {formula.text!r} describe subjects, so they take no lag(), "
+                    "and always have an intercept."
+                )
 
     def check_size(self, n_parameters: int) -> None:
         """Refuse draws that would not fit in memory. `n_parameters` is summed over subjects."""
@@ -66,7 +84,9 @@ class Settings:
     @property
     def subject_columns(self) -> list[str]:
         """The columns that describe the subjects of a pooled fit."""
-        return [self.groups] if self.groups else []
+        formulas = map(Formula.of, (self.covariates or {}).values())
+        columns = {name for formula in formulas for name in formula.variables(lagged=False)}
+        return sorted(columns | ({self.groups} if self.groups else set()))
 
     @property
     def kept(self) -> int:

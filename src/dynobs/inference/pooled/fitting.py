@@ -20,6 +20,7 @@ from dynobs.inference.pooled import members
 from dynobs.inference.pooled.drawing import Group
 from dynobs.inference.pooled.sampler import CHAINS
 from dynobs.inference.pooled.scoring import Scorer
+from dynobs.inference.pooled.subjects import grouped, refuse_covariates_in_formulas
 from dynobs.inference.pooled.summary import Quantity, population_result, quantities
 from dynobs.inference.result import Fit, Note, SubjectFit, restored
 from dynobs.inference.settings import Settings
@@ -45,7 +46,8 @@ class _Drawn(NamedTuple):
 
 def fit_pooled(plan: Plan, runner: Runner) -> Fit:
     """Fit a plan whose settings are `hierarchical`, without the subjects who cannot be fitted."""
-    members.subjects_by_group(plan, plan.rows)  # a bad column should not wait for the first step
+    refuse_covariates_in_formulas(plan)
+    grouped(plan, plan.rows)  # a bad column should not wait for the first step
     batch = plan.batch(label=", each subject alone")
     (alone,) = runner.run(members.start, [batch], members.Start.restored)
     outcomes = dict(zip(plan.rows, alone, strict=True))
@@ -66,16 +68,22 @@ def _pool(
     """The population's result, and then each subject's outcome."""
     label, n_threads = plan.model.label, thread_count(runner.jobs)
     tasks = {task.subject: task for task in plan.tasks() if task.subject in starts}
-    grouping = members.subjects_by_group(plan, starts)
+    grouping = grouped(plan, starts)
     with ThreadPoolExecutor(n_threads) if n_threads > 1 else nullcontext() as threads:
         scorers = {
             name: Scorer({subject: tasks[subject] for subject in subjects}, threads, runner.client)
-            for name, subjects in grouping.items()
+            for name, (subjects, _) in grouping.items()
         }
         likelihoods = {s: each for own in scorers.values() for s, each in own.likelihoods.items()}
         records = _common_records(plan, likelihoods)
         groups = {
-            name: Group(records, [], scorer, starts, stream(plan.settings.seed, "pooled", name))
+            name: Group(
+                records,
+                grouping[name].covariates,
+                scorer,
+                starts,
+                stream(plan.settings.seed, "pooled", name),
+            )
             for name, scorer in scorers.items()
         }
         drawn = _Sampling(groups, plan.settings, runner, key, label).run()

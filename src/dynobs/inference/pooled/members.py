@@ -1,6 +1,6 @@
-"""Each subject's part in a pooled fit: its group, where its chains start, and its result."""
+"""Each subject's part in a pooled fit: where its chains start, and its result."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,11 +11,10 @@ from dynobs.inference.estimates import best_maximum
 from dynobs.inference.evidence import Evidence
 from dynobs.inference.mcmc import Sample, WarmUp, laplace
 from dynobs.inference.ml import Maximum, Search
-from dynobs.inference.plan import Plan, Task
+from dynobs.inference.plan import Task
 from dynobs.inference.posterior import Posterior
 from dynobs.inference.result import Note, SubjectFit
 from dynobs.inference.subject import from_sample
-from dynobs.trials import labels, refuse, require, text
 
 
 class Start(NamedTuple):
@@ -32,31 +31,6 @@ class Start(NamedTuple):
         maximum, notes, values, log_likelihoods, evidence = stored
         notes = [Note(*note) for note in notes]
         return cls(Maximum(*maximum), notes, values, log_likelihoods, Evidence(*evidence))
-
-
-def subjects_by_group(plan: Plan, chosen: Collection[Hashable]) -> dict[str, list[Hashable]]:
-    """The groups, in the order of their labels. Without a column there is one, with no name."""
-    column, groups = plan.settings.groups, {"": list(chosen)}
-    if column is not None:
-        require(plan.trials, [column], "Comparing groups")
-        codes, names = labels(plan.trials, column)
-        refuse(plan.trials, codes < 0, column, "stands where a group is needed")
-        groups = {name: [] for name in names}
-        for subject in chosen:
-            rows = plan.rows[subject]
-            if np.ptp(codes[rows]):
-                raise InputError(
-                    f"Subject {text(subject)} has more than one {column}, so that is a condition "
-                    f"and not a group. Vary a parameter by it: vary={{NAME: {column!r}}}."
-                )
-            groups[names[codes[rows[0]]]].append(subject)
-    for name, subjects in groups.items():
-        if len(subjects) < 2:
-            where = "the table" if column is None else f"the group {name!r}"
-            count = "one" if subjects else "none"
-            count += " that can be fitted" * (len(chosen) < len(plan.rows))
-            raise InputError(f"Pooling needs two or more subjects, and {where} has {count}.")
-    return groups
 
 
 def start(task: Task) -> Start:

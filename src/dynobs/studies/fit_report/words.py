@@ -158,6 +158,11 @@ def model_methods(fit: Fit) -> str:
     priors = zip(own.parameters["parameter"], own.parameters["prior"], strict=True)
     stated = "; ".join(f"{name} ~ {Prior.of(prior):.3g}" for name, prior in priors)
     if fit.population:
+        for name, terms in (fit.settings.covariates or {}).items():
+            words += (
+                f" Over subjects, {name} was regressed on {terms}; the slope for one SD of a term "
+                "had a normal prior, with mean 0 and the SD of that parameter's prior."
+            )
         return (
             f"{words} The priors of the population's medians were {stated}. Each spread was "
             "half-normal, with the SD of that prior on its log or probit scale, and its interval "
