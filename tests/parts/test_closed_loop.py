@@ -197,7 +197,7 @@ def test_beliefs_carry_over_sessions_if_asked():
     [
         ({"drives": "bais"}, "Did you mean 'bias'"),
         ({"drives": ["bias", "sigma"]}, r"must return \(state, bias, sigma\)"),
-        ({"drives": "sigma"}, "That is sigma.*must be finite and above 0"),
+        ({"drives": "sigma"}, "That is sigma.*must be above 0"),
         ({"drives": "bias", "fixed": {"bias": 0}}, "Unknown parameter 'bias'"),
     ],
 )

@@ -404,7 +404,7 @@ class Model:
         values = _by_subject(params, subjects)
         # A misspelt level would pass unnoticed only where its bare name has a value too.
         given = params if isinstance(params, Mapping) else {}
-        shadowed = [name for name in given if bare(name) in given]
+        shadowed = [k for k in [*given, *self.constraints.named_levels()] if bare(k) in given]
         (model.check_simulation if blank else model.check_levels)(trials, shadowed)
         if blank and not (model.all_formulas() or model.is_closed_loop):
             trials = trials.drop(columns="response", errors="ignore")

@@ -129,7 +129,7 @@ class Parameter:
         """The support in words."""
         lower, upper = self.support
         bounded = "finite" if self.link == "identity" else f"from {lower:g} to {upper:g}"
-        return "finite and above 0" if self.is_scale else bounded
+        return "above 0, and finite" if self.is_scale else bounded
 
     def freed(self) -> "Parameter":
         return replace(self, off=False, is_added=True) if self.off else self
