@@ -46,3 +46,20 @@ def test_each_context_and_contrast_has_its_own_from_the_command_line(tmp_path):
     assert len(found) == 6
     places = found[["context", "contrast"]].assign(stimulus=found["threshold"])
     np.testing.assert_allclose(fit.model.predict(places, fit.params())[1], 0.75, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "theirs"), [("normal", "norm"), ("logistic", "logistic"), ("gumbel", "gumbel")]
+)
+def test_thresholds_and_slopes_agree_with_psignifit(shape, theirs):
+    """The two have different priors, so they agree to a small part of the interval."""
+    import psignifit
+
+    model, table = simulated(shape)
+    counts = table.groupby("stimulus")["response"].agg(["sum", "size"]).reset_index()
+    options = {"sigmoid": theirs, "experiment_type": "2AFC", "fixed_parameters": {"eta": 0}}
+    expected = psignifit.psignifit(counts.to_numpy(float), **options)
+    found = dynobs.thresholds(dynobs.fit(model, table, seed=1), 0.8).iloc[0]
+    threshold = expected.threshold(0.8, return_ci=False)
+    for name, value in {"threshold": threshold, "slope": expected.slope(threshold)}.items():
+        assert abs(found[name] - value) < 0.15 * (found[f"{name}_upper"] - found[f"{name}_lower"])
