@@ -1,46 +1,61 @@
 """The options and parameters that all localisation models share."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError, unknown
 from dynobs.models.base import Model
+from dynobs.models.discrimination.scales import StimulusScale
+from dynobs.models.localisation import checks
 from dynobs.models.localisation.reports import (
     BUTTONS,
     CUES,
     POINTER,
     Buttons,
+    Guesses,
     Pointer,
     Questions,
     checked_places,
     default_buttons,
-    default_range,
+    grid_range,
+    span,
+    stimuli,
+    stimulus_ranges,
 )
-from dynobs.parameters import Parameter, lapse, location, probability, scale, spread_of
-from dynobs.trials import numbers
+from dynobs.parameters import Parameter, lapse, location, probability, scale
+from dynobs.trials import numbers, text
 
 STRATEGIES = ("averaging", "selection", "matching", "criterion", "fusion", "segregation")
 
 _UNIT = "stimulus units"
+# The share of guesses beyond the stimuli, at which their density has no step; and that beyond a
+# range that the user gave.
+_BEYOND_STIMULI, _BEYOND_RANGE = 0.25, 1e-9
 
 
 class Sizes(NamedTuple):
     """The stimuli's centre and size. Priors follow them, so that units change no conclusion."""
 
     centre: float = 0.0
-    size: float = 1.0
+    size: float = 1.0  # the root mean square about the centre
+    bulk: float = 1.0  # the same for most stimuli, which is less if a few lie far out
 
     @classmethod
-    def of(cls, stimuli: np.ndarray, round_zero: bool) -> "Sizes":
-        centre = 0.0 if round_zero or not stimuli.size else float(stimuli.mean())
-        return cls(centre, spread_of(stimuli - centre))
+    def of(cls, places: np.ndarray, round_zero: bool) -> "Sizes":
+        if not places.size:
+            return cls()
+        found = StimulusScale.of(np.r_[places, -places] if round_zero else places)
+        return cls(0.0 if round_zero else found.centre, found.sd, found.bulk)
 
     def scale(self, name: str, meaning: str, share: float, **more: Any) -> Parameter:
-        return scale(name, meaning, _UNIT, share * self.size, **more)
+        """The prior spans both the bulk's scale and the whole range's."""
+        median, width = math.sqrt(self.size * self.bulk), 1 + math.log(self.size / self.bulk) / 2
+        return scale(name, meaning, _UNIT, share * median, width, **more)
 
     def shift(self, name: str, meaning: str, share: float = 0.5) -> Parameter:
         return location(name, meaning, _UNIT, share * self.size, neutral=0.0, off=True)
@@ -58,6 +73,8 @@ class Localiser(Model):
         buttons: Sequence[float] | str | None = None,
         strategy: str = "averaging",
         response_range: Sequence[float] | None = None,
+        stimulus_range: Sequence[float] | Mapping[str, Sequence[float]] | None = None,
+        grid_range: Sequence[float] | None = None,
     ) -> None:
         if strategy not in STRATEGIES:
             raise unknown("strategy", strategy, STRATEGIES)
@@ -65,12 +82,30 @@ class Localiser(Model):
         self.continuous = isinstance(buttons, str) and buttons == "continuous"
         listed = buttons is not None and not self.continuous
         self.buttons = Buttons(checked_places("buttons", buttons)) if listed else None
-        self.pointer = None
-        if response_range is not None:
-            ends = checked_places("response_range", response_range)
-            if len(ends) != 2:
-                raise InputError(f"response_range takes two ends, not {response_range!r}.")
-            self.pointer = Pointer(*ends)
+        by_subject = stimulus_range if isinstance(stimulus_range, Mapping) else {}
+        self._own_ranges = {k: _checked_range("stimulus_range", v) for k, v in by_subject.items()}
+        given = {
+            "response_range": response_range,
+            "stimulus_range": span(np.array([*by_subject.values()]))
+            if by_subject
+            else stimulus_range,
+            "grid_range": response_range if grid_range is None else grid_range,
+        }
+        self._ranges = {k: _checked_range(k, v) for k, v in given.items() if v is not None}
+        self.unused_buttons: list[float] = []
+
+    def pointer(self, trials: pd.DataFrame) -> Pointer:
+        """The pointer of one subject. No response, and no other subject, changes their guesses."""
+        ranges, subject = (
+            self._ranges,
+            text(trials["subject"].iloc[0]) if "subject" in trials else "",
+        )
+        if "response_range" in ranges:
+            ends, tails = ranges["response_range"], _BEYOND_RANGE
+        else:
+            ends, tails = self._own_ranges.get(subject, ranges["stimulus_range"]), _BEYOND_STIMULI
+        lower, upper = ranges["grid_range"]
+        return Pointer(lower, upper, Guesses(ends[0], ends[1], tails))
 
     def default_label(self) -> str:
         return self.name if self.strategy == "averaging" else f"{self.name} ({self.strategy})"
@@ -81,9 +116,26 @@ class Localiser(Model):
         pointing, pressing = devices == POINTER, devices == BUTTONS
         if self.buttons is None and pressing.any():
             found["buttons"] = default_buttons(trials, np.where(pressing, response, np.nan))
-        if self.pointer is None and pointing.any():
-            found["response_range"] = default_range(trials, response[pointing])
+        if pointing.any() and "grid_range" not in self._ranges:
+            found["grid_range"] = grid_range(trials, response[pointing])
+        if pointing.any() and not self._ranges.keys() & {"response_range", "stimulus_range"}:
+            found["stimulus_range"] = stimulus_ranges(trials)
         return found
+
+    def with_data_defaults(self, trials: pd.DataFrame) -> Self:
+        model = super().with_data_defaults(trials)
+        if self.buttons is None and model.buttons is not None:
+            visible = self._visible(trials)
+            pressing = Questions.of(visible, self.continuous).device == BUTTONS
+            response = numbers(visible, "response", missing=True)[pressing]
+            model.unused_buttons = checks.unused_buttons(model.buttons, response)
+        return model
+
+    def check_fittable(self, trials: pd.DataFrame) -> None:
+        super().check_fittable(trials)
+        if not self.has_prior_mean():
+            checks.refuse_other_origin(stimuli(trials))
+        checks.refuse_unused_buttons(self.unused_buttons)
 
     def has_prior_mean(self) -> bool:
         """Whether the user has freed, fixed, tied or driven it."""
@@ -129,10 +181,11 @@ class Localiser(Model):
         return rows | dict.fromkeys(("sigma_prior", "prior_mean"), asked.answerable)
 
 
-def stimuli(trials: pd.DataFrame) -> np.ndarray:
-    """The places of all sounds and lights."""
-    places = np.concatenate([numbers(trials, cue, missing=True) for cue in CUES])
-    return places[~np.isnan(places)]
+def _checked_range(option: str, given: Any) -> np.ndarray:
+    ends = checked_places(option, given)
+    if len(ends) != 2:
+        raise InputError(f"{option} takes two ends, not {given!r}.")
+    return ends
 
 
 def _distortions(cue: str, sizes: Sizes) -> list[Parameter]:

@@ -132,9 +132,11 @@ class GridLearner(BayesianLearner):
         buttons: Sequence[float] | str | None = None,
         strategy: str = "averaging",
         response_range: Sequence[float] | None = None,
+        stimulus_range: Any = None,
+        grid_range: Sequence[float] | None = None,
         spacing: float = 0.14,
     ) -> None:
-        super().configure(buttons, strategy, response_range)
+        super().configure(buttons, strategy, response_range, stimulus_range, grid_range)
         if not (isinstance(spacing, int | float) and 0.005 <= spacing <= 0.5):
             raise InputError(f"spacing must be a number from 0.005 to 0.5, not {spacing!r}.")
         self.spacing = spacing

@@ -90,7 +90,7 @@ def _weigh(branch: _Branch, square: Lanes, parts: Any) -> tuple[Assessment, Lane
     """The rule at a squared gap, and the sum of the points' `parts`, which may be None."""
     grid, rate, usual = branch.grid, 0.5 * branch.precision * square, _usual_pull(branch)
     reliability = branch.share * math.exp(grid.lowest + grid.spacing * branch.first)
-    mass = linear = squared = broadcast(0.0)
+    mass = linear = squared = 0.0 * usual
     ratio = math.exp(grid.spacing)
     for point in range(branch.first, branch.stop):
         pull = reliability / (branch.precision + reliability)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from dynobs.models.graph import Quantity
+from dynobs.models.localisation import checks
 from dynobs.models.localisation.base import Localiser
 from dynobs.models.localisation.reports import BUTTONS, POINTER, UNITY, Buttons, Pointer, Questions
 from dynobs.models.observer import Observer
@@ -39,7 +40,8 @@ class PlaceObserver(Observer):
     def __init__(self, model: Localiser, rows: Rows, space: Space) -> None:
         super().__init__(model, rows, space)
         self.asked = Questions.of(rows.table, model.continuous)
-        devices: list[Any] = [model.buttons, model.pointer, _SAME_OR_NOT]
+        pointer = model.pointer(rows.table) if POINTER in self.asked.device else None
+        devices: list[Any] = [model.buttons, pointer, _SAME_OR_NOT]
         self.devices = {k: each for k, each in enumerate(devices) if k in self.asked.device}
         self.responses = np.unique(np.concatenate([k.places for k in self.devices.values()]))
         self.scored = ~np.isnan(rows.response)
@@ -77,6 +79,9 @@ class PlaceObserver(Observer):
         """The mean of a cue's measurement. An absent cue stands at 0."""
         places = np.nan_to_num(self.rows.numbers(cue))
         return self.graph.weighted_sum([(self[f"{cue}_gain"], places), (self[f"{cue}_bias"], 1.0)])
+
+    def check_data(self, weights: np.ndarray) -> list[str]:
+        return checks.check_data(self, weights)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         motor, lapse = self.graph.evaluate(values, self["sigma_motor"], self["lapse"])

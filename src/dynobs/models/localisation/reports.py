@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from dynobs.errors import InputError
-from dynobs.trials import numbers, refuse, text
+from dynobs.trials import numbers, refuse, subject_rows, text
 from dynobs.trials.columns import places_among
 
 PAPER_BUTTONS = (-10.0, -5.0, 0.0, 5.0, 10.0)
@@ -113,12 +113,47 @@ class Buttons:
         return np.where(lapsed, guessed, self.places[self.nearest(estimate)])
 
 
-@dataclass(frozen=True, eq=False)
-class Pointer:
-    """The observer points at the estimate with motor noise, or guesses within a range."""
+class Guesses(NamedTuple):
+    """Where a continuous guess falls: evenly between two ends, or beyond them with chance `tails`.
+
+    The tails fall as the fourth power of the distance from the middle. So a lapse explains a wild
+    report far better than any noise does, and such a report cannot pull the other parameters.
+    """
 
     lower: float
     upper: float
+    tails: float
+
+    def _scaled(self, places: np.ndarray) -> np.ndarray:
+        return (2 * places - self.lower - self.upper) / (self.upper - self.lower)
+
+    def density(self, places: np.ndarray) -> np.ndarray:
+        inside, far = (places >= self.lower) & (places <= self.upper), np.abs(self._scaled(places))
+        found = np.where(inside, 1 - self.tails, 3 * self.tails * np.maximum(far, 1) ** -4.0)
+        return found / (self.upper - self.lower)
+
+    def cdf(self, places: np.ndarray) -> np.ndarray:
+        x = self._scaled(places)
+        tails = self.tails * (1 - np.maximum(np.abs(x), 1) ** -3.0)
+        return 0.5 + 0.5 * ((1 - self.tails) * np.clip(x, -1, 1) + np.sign(x) * tails)
+
+    def quantile(self, q: np.ndarray) -> np.ndarray:
+        share = np.abs(2 * q - 1)
+        beyond = np.cbrt(self.tails / np.maximum(1 - share, 1e-300))
+        x = np.sign(q - 0.5) * np.where(share > 1 - self.tails, beyond, share / (1 - self.tails))
+        return (self.lower + self.upper + x * (self.upper - self.lower)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """The observer points at the estimate with motor noise, or guesses.
+
+    `lower` and `upper` are the ends of the places on which `predict` bins the reports.
+    """
+
+    lower: float
+    upper: float
+    guesses: Guesses
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -126,7 +161,7 @@ class Pointer:
 
     def guess(self, responses: np.ndarray) -> np.ndarray:
         """The density of a lapse at each of these responses."""
-        return ((responses >= self.lower) & (responses <= self.upper)) / (self.upper - self.lower)
+        return self.guesses.density(responses)
 
     @cached_property
     def fine(self) -> Buttons:
@@ -142,14 +177,13 @@ class Pointer:
         for sd in np.unique(motor):
             blur = np.diff(ndtr((borders - self.fine.places[:, None]) / sd), axis=1)
             result[motor == sd] = fine[motor == sd] @ blur
-        guessed = np.diff(np.clip(borders, self.lower, self.upper)) / (self.upper - self.lower)
-        return result + lapse[:, None] * (guessed - result)
+        return result + lapse[:, None] * (np.diff(self.guesses.cdf(borders)) - result)
 
     def report(
         self, estimate: np.ndarray, motor: np.ndarray, lapse: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         lapsed = rng.random(len(estimate)) < lapse
-        guessed = rng.uniform(self.lower, self.upper, len(estimate))
+        guessed = self.guesses.quantile(rng.random(len(estimate)))
         return np.where(lapsed, guessed, rng.normal(estimate, motor))
 
 
@@ -163,9 +197,32 @@ def default_buttons(trials: pd.DataFrame, response: np.ndarray) -> list[float]:
     return list(PAPER_BUTTONS)
 
 
-def default_range(trials: pd.DataFrame, response: np.ndarray) -> list[float]:
-    """The span of the stimuli and of the continuous responses."""
-    stimuli = [numbers(trials, cue, missing=True) for cue in ("auditory", "visual")]
-    everything = np.concatenate([response, *stimuli])
-    lower, upper = float(np.nanmin(everything)), float(np.nanmax(everything))
-    return [lower, upper] if lower < upper else [lower - 1, upper + 1]
+def stimuli(trials: pd.DataFrame) -> np.ndarray:
+    """The places of all sounds and lights."""
+    places = np.concatenate([numbers(trials, cue, missing=True) for cue in CUES])
+    return places[~np.isnan(places)]
+
+
+def span(places: np.ndarray) -> list[float]:
+    """The lowest and the highest. One place alone is widened by its own size."""
+    lower, upper = (float(places.min()), float(places.max())) if places.size else (0.0, 0.0)
+    margin = 0.0 if lower < upper else abs(lower) or 1.0
+    return [lower - margin, upper + margin]
+
+
+def stimulus_ranges(trials: pd.DataFrame) -> list[float] | dict[str, list[float]]:
+    """The span of each subject's own stimuli, or just one if all are alike."""
+    places = np.array([numbers(trials, cue, missing=True) for cue in CUES])
+    own = {text(k): places[:, rows] for k, rows in subject_rows(trials, strict=False).items()}
+    spans = {subject: span(each[~np.isnan(each)]) for subject, each in own.items()}
+    first = next(iter(spans.values()))
+    return first if all(each == first for each in spans.values()) else spans
+
+
+def grid_range(trials: pd.DataFrame, response: np.ndarray) -> list[float]:
+    """Twice the span of the stimuli, and all continuous responses within Tukey's outer fences."""
+    (lower, upper), response = span(stimuli(trials)), response[~np.isnan(response)]
+    if response.size:
+        low, high = np.quantile(response, [0.25, 0.75])
+        response = response[np.abs(response - (low + high) / 2) <= 3.5 * (high - low)]
+    return span(np.r_[1.5 * lower - upper / 2, 1.5 * upper - lower / 2, response])

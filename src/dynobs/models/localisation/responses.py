@@ -231,7 +231,7 @@ def _interval(
     estimate: Any, rule: Any, trial: Trial, piece: int, lower: Lanes, upper: Lanes
 ) -> tuple[Lanes, Lanes]:
     """The gaps at which a piece's estimate lies between two places."""
-    first = second = broadcast(0.0)
+    first = second = 0.0 * trial.sd
     for side in range(2):  # a loop, so that the search is compiled once
         first, second = second, _passes(estimate, rule, trial, piece, upper if side else lower)
     return minimum(first, second), maximum(first, second)
@@ -302,7 +302,7 @@ def _sum_of_integrals(read_out: Any, rule: Any, trial: Trial) -> Any:
 def _least_misfit(estimate: Any, rule: Any, trial: Trial, piece: int, averaged: bool) -> Lanes:
     """A bound on the least z² + slip² of a continuous report, where the slip is in motor SDs."""
     first, stop = (0, _n_pieces(estimate)) if averaged else (piece, piece + 1)
-    least = broadcast(1e100)
+    least = 0.0 * trial.sd + 1e100
     # The visual estimate may never reach the report, so the mean gap is tried too.
     for tried in range(first, stop + estimate.of_light):
         gap = _passes(estimate, rule, trial, tried, trial.lower) if tried < stop else trial.mean
@@ -321,7 +321,8 @@ def _integral(
     """∫ p(u) P(piece | u) p(report | estimate) du, as a running log-sum."""
     half, per_sd = 0.5 * maximum(high - low, 0.0), 1.0 / trial.sd
     per_motor = 1.0 / trial.motor if read_out.continuous else broadcast(0.0)
-    start, peak, total = where(high > low, low, trial.mean), broadcast(-FAR), broadcast(0.0)
+    start, total = where(high > low, low, trial.mean), 0.0 * per_sd
+    peak = total - FAR
     for node in range(len(_NODES)):
         gap = start + half * (1.0 + _NODES[node])
         estimate, chance = _estimate(read_out.estimate, rule, trial, piece, gap)

@@ -85,7 +85,7 @@ class StaticObserver(PlaceObserver):
         plan = self._plan(units, self.borders[units], self.same[units])
         stage = _Chances(plan, index[units], self._wanted(index[units]))
         stages = self.graph.add(stage, self._inputs)
-        width = np.ptp(self.devices[POINTER].places) if POINTER in self.devices else 1.0
+        width = np.ptp(self.devices[POINTER].guesses[:2]) if POINTER in self.devices else 1.0
         return self.graph.apply(
             _with_lapses,
             self.scored,
