@@ -17,6 +17,7 @@ class Inference(NamedTuple):
     fused: np.ndarray
     apart: np.ndarray
     common: np.ndarray  # P(C = 1)
+    seen: np.ndarray  # the light's segregated estimate
 
     @property
     def averaged(self):
@@ -34,7 +35,8 @@ def causal_inference(sound, light, var_a, var_v, var_0, p_common):
     one = -0.5 * distance - np.log(2 * np.pi * np.sqrt(joint))
     two = log_normal(sound, var_a + var_0) + log_normal(light, var_v + var_0)
     fused = (sound / var_a + light / var_v) / (1 / var_a + 1 / var_v + 1 / var_0)
-    return Inference(fused, sound / (1 + var_a / var_0), expit(logit(p_common) + one - two))
+    heard, seen = sound / (1 + var_a / var_0), light / (1 + var_v / var_0) + 0 * sound
+    return Inference(fused, heard, expit(logit(p_common) + one - two), seen)
 
 
 def exponential_learner(trials, params, sounds):
@@ -91,10 +93,10 @@ def bayesian_learner(trials, params, sounds, tolerance=1e-4, own_beliefs=False):
     var_a, var_0 = params["sigma_auditory"] ** 2, params["sigma_prior"] ** 2
     clouds = trials[["visual", "visual_sd", "n_dots"]].to_numpy(float)
     mu, variance = -np.log(clouds[0, 1] ** 2), 1.0
-    fused, common = np.full((2, *sounds.shape), np.nan)
+    fused, common, seen = np.full((3, *sounds.shape), np.nan)
     for t, (cloud, sound) in enumerate(zip(clouds, sounds, strict=True)):
         belief = mu, 1 / (1 / params["kappa"] + variance)
-        _, mu_2, tau_2, two = variational_branch(None, cloud, belief, var_a, var_0, tolerance)
+        seen[t], mu_2, tau_2, two = variational_branch(None, cloud, belief, var_a, var_0, tolerance)
         if np.isnan(sound[0]):
             mu, variance = mu_2, 1 / tau_2
             continue
@@ -107,7 +109,7 @@ def bayesian_learner(trials, params, sounds, tolerance=1e-4, own_beliefs=False):
         common[t] = p
         if not own_beliefs:
             mu, variance = mu.mean(), variance.mean()
-    return Inference(fused, sounds / (1 + var_a / var_0), common)
+    return Inference(fused, sounds / (1 + var_a / var_0), common, seen)
 
 
 def infer(trials, params, noise, **options):

@@ -1,5 +1,7 @@
 """Data that are not what the models assume get the right answer, or a refusal that says why."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,12 +81,13 @@ def test_another_origin_is_refused_or_else_changes_nothing(name):
 
 
 @each_model
+@pytest.mark.filterwarnings("ignore:.*count as lapses")
 def test_a_wild_report_decides_nobodys_fit(name):
     trials = simulated(name, subjects=2, buttons="continuous")
     model = dynobs.model(name, buttons="continuous", fixed=OWN[name] | {"sigma_motor": 2})
 
     def estimates(table):
-        fit = dynobs.fit(model, table, method="ml", intervals=False, seed=1, jobs=1)
+        fit = dynobs.fit(model, table, method="ml", seed=1, jobs=1)
         return fit.estimates().query("parameter != 'lapse'")["estimate"].to_numpy().reshape(2, -1)
 
     wild = trials.copy()
@@ -101,7 +104,7 @@ def test_a_wild_report_decides_nobodys_fit(name):
 
 def test_guesses_have_a_density_that_their_cdf_and_quantiles_agree_with():
     guesses, places = Guesses(-5.0, 15.0, 0.25), np.array([-40, -5, 0, 15, 16, 99.0])
-    for low, high in zip(places, places[1:], strict=False):
+    for low, high in pairwise(places):
         mass = integrate.quad(lambda x: guesses.density(np.array(x)), low, high)[0]
         assert mass == pytest.approx(np.diff(guesses.cdf(np.array([low, high]))).item())
     np.testing.assert_allclose(guesses.cdf(np.array([-np.inf, np.inf])), [0, 1])

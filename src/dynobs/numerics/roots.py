@@ -47,6 +47,6 @@ def find_root(problem: Any, start: Lanes, low: Lanes, high: Lanes) -> tuple[Lane
         low, high = where(below, x, low), where(below, high, x)
         x = where(step.going, bracketed(x - value_of(step.size), low, high), x)
     if has_tangents(step.size):
-        x = x - value_of(step.size)
+        x = where(step.going, x, x - value_of(step.size))
         step = newton_step(problem, x, MOST_STEPS)
     return x, step

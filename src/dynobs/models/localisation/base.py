@@ -84,11 +84,10 @@ class Localiser(Model):
         self.buttons = Buttons(checked_places("buttons", buttons)) if listed else None
         by_subject = stimulus_range if isinstance(stimulus_range, Mapping) else {}
         self._own_ranges = {k: _checked_range("stimulus_range", v) for k, v in by_subject.items()}
+        overall = span(np.array([*self._own_ranges.values()])) if by_subject else stimulus_range
         given = {
             "response_range": response_range,
-            "stimulus_range": span(np.array([*by_subject.values()]))
-            if by_subject
-            else stimulus_range,
+            "stimulus_range": overall,
             "grid_range": response_range if grid_range is None else grid_range,
         }
         self._ranges = {k: _checked_range(k, v) for k, v in given.items() if v is not None}
@@ -96,10 +95,8 @@ class Localiser(Model):
 
     def pointer(self, trials: pd.DataFrame) -> Pointer:
         """The pointer of one subject. No response, and no other subject, changes their guesses."""
-        ranges, subject = (
-            self._ranges,
-            text(trials["subject"].iloc[0]) if "subject" in trials else "",
-        )
+        ranges = self._ranges
+        subject = text(trials["subject"].iloc[0]) if "subject" in trials else ""
         if "response_range" in ranges:
             ends, tails = ranges["response_range"], _BEYOND_RANGE
         else:

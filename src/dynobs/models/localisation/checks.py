@@ -102,11 +102,11 @@ def _pointer_notes(observer: "PlaceObserver", rows: np.ndarray, places: np.ndarr
     wild = rows & (np.abs(response - (lower + upper) / 2) > reach)
     if observer.is_off("lapse") or observer.model.is_closed_loop:
         problem = "is far from every stimulus, and would decide the fit. If it marks a missed trial"
-        refuse(observer.rows.table, wild, "response", f"{problem}, leave it empty or use --missing")
+        refuse(observer.rows.table, wild, "response", f"{problem}, leave it empty or use --miss")
     if wild.any():
         notes.append(
             f"Reports far from every stimulus, such as {response[wild][0]:g}, count as lapses "
-            f"({wild.sum():,} in all). If they mark missed trials, leave them empty."
+            f"({wild.sum():,} in all). If they mark missed trials, name them with --miss."
         )
     return notes
 
@@ -118,9 +118,8 @@ def _trend(cause: np.ndarray, response: np.ndarray, weights: np.ndarray) -> floa
         return np.nan
     # Clipped, so that no wild report hides the trend or makes one.
     held = np.clip(response[rows], *np.quantile(response[rows], [0.02, 0.98], method="nearest"))
-    moments = np.cov(
-        cause[rows], held if np.ptp(held) else response[rows], aweights=weights[rows], bias=True
-    )
+    held = held if np.ptp(held) else response[rows]
+    moments = np.cov(cause[rows], held, aweights=weights[rows], bias=True)
     spread = moments[0, 0] * moments[1, 1]
     return float(moments[0, 1] * np.sqrt(weights[rows].sum() / spread)) if spread > 0 else 0.0
 
@@ -139,13 +138,10 @@ def _trend_notes(observer: "PlaceObserver", kind: str, weights: np.ndarray) -> l
         falling = 'The unity reports say "same" more often as the cues move apart'
         advice = '1 must mean "same". Swap the codes with --map'
     else:
-        flat, falling = (
-            f"The {kind} {verb} the stimuli" for verb in ("do not clearly follow", "oppose")
-        )
+        flat = f"The {kind} do not clearly rise with the stimuli."
+        falling = f"The {kind} fall as the stimuli rise"
         advice = "a larger response must mean a larger stimulus. Recode them, or negate the stimuli"
     backwards = f"{falling}, so the coding looks reversed: {advice}."
     if trend < -_CLEAR_TREND:
         raise InputError(backwards)
-    return (
-        [backwards] if trend < -_ANY_TREND else [flat.rstrip(".") + "."] * bool(trend < _ANY_TREND)
-    )
+    return [backwards] if trend < -_ANY_TREND else [flat] * bool(trend < _ANY_TREND)

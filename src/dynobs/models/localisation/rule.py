@@ -195,4 +195,5 @@ def even_gap(rule: Any) -> Lanes:
     peak = assessment(rule, zero).odds
     exists = (peak > 0.0) & (peak < 0.1 * CERTAIN)
     square, step = find_root(_EvenOdds(rule, exists), zero, zero, broadcast(1e200))
-    return where(exists, sqrt(square - step.size), where(peak > 0.0, CERTAIN, 0.0))
+    found = sqrt(where(step.going, square, square - step.size))
+    return where(exists, found, where(peak > 0.0, CERTAIN, 0.0))

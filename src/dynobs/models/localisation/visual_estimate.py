@@ -62,7 +62,8 @@ def visual_crossing(
     for _ in range(2):  # the peak and then the crossing, so that the search is compiled once
         problem = _Swing(rule, side * alone, height, direction, wanted, edge, sd)
         gap, step = find_root(problem, minimum(start, edge), low, high)
-        found = where(wanted, gap - step.size, found)
+        # The variational rule can jump. A search that is still going has closed in on that jump.
+        found = where(wanted, where(step.going, gap, gap - step.size), found)
         if direction == 0.0:
             peak, wanted = value_of(found), step.found > 0.0
             fused = value_of((height + side * alone) / (1.0 - at.pull))
