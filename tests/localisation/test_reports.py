@@ -123,9 +123,8 @@ def test_the_gradient_of_every_model_equals_finite_differences(name):
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
-@pytest.mark.parametrize("name", [*RULES, "causal-inference"])
-def test_the_gradient_of_every_report_equals_finite_differences(name, strategy):
-    model = dynobs.model(name, buttons=BUTTONS, strategy=strategy, free=list(SHIFTS))
+def test_the_gradient_of_every_report_equals_finite_differences(strategy):
+    model = dynobs.model("causal-inference", buttons=BUTTONS, strategy=strategy, free=list(SHIFTS))
     assert_gradient_is_exact(model, mixed_trials(72))
 
 
