@@ -32,7 +32,8 @@ def per_trial(fit: Fit, subject: Hashable, level: float, draws: int) -> pd.DataF
     """One subject's part of `Fit.per_trial`."""
     trials, likelihood = fit._trials.iloc[fit.rows[subject]], fit.likelihood(subject)
     estimate, sets = estimate_and_draws(fit, subject, draws)
-    by_button = len(likelihood.responses) > 2 and "response_range" not in fit.model.options
+    is_continuous = {"response_range", "grid_range"} & {*fit.model.options}
+    by_button = len(likelihood.responses) > 2 and not is_continuous
     found = with_intervals(partial(_quantities, likelihood, by_button), estimate, sets, level)
     terms = likelihood.by_row(estimate[None])[:, 0]
     found["log_likelihood"] = np.where(trials["response"].isna(), np.nan, terms)
