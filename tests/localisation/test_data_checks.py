@@ -8,6 +8,7 @@ import pytest
 from scipy import integrate
 
 import dynobs
+from dynobs.cli.choosing import Models
 from dynobs.models.localisation.reports import Guesses
 
 BUTTONS = [-10, -5, 0, 5, 10]
@@ -140,3 +141,18 @@ def test_a_sound_alone_cannot_tell_its_bias_from_the_prior_mean():
     with pytest.raises(dynobs.InputError, match=r"prior_mean.*auditory_bias.* apart"):
         notes("causal-inference", trials, free=["auditory_bias", "prior_mean"])
     assert notes("causal-inference", simulated("causal-inference"), free=["auditory_bias"]) == []
+
+
+def test_zero_moves_places_and_buttons_but_not_sides_or_unity(tmp_path):
+    trials = simulated("causal-inference", 60, report=np.resize(["auditory", "unity"], 60))
+    places = trials["report"] != "unity"
+    moved = trials.assign(**{cue: trials[cue] + 90 for cue in ("auditory", "visual")})
+    sides = np.where(places, np.where(trials["response"] > 0, 1, -1), trials["response"])
+    for written, wanted in [(trials["response"] + 90 * places, trials["response"]), (sides, sides)]:
+        moved.assign(response=written).to_csv(tmp_path / "moved.csv", index=False)
+        found = dynobs.read_trials(tmp_path / "moved.csv", zero=90)
+        np.testing.assert_allclose(found[["auditory", "visual"]], trials[["auditory", "visual"]])
+        np.testing.assert_array_equal(found["response"], wanted)
+    for typed, wanted in [("80,90,100", [-10, 0, 10]), ("-1,1", [-1, 1])]:
+        [model] = Models(model=["causal-inference"], buttons=typed).build(zero=90)
+        assert model.options["buttons"] == wanted

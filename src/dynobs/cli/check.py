@@ -33,7 +33,7 @@ def check(*files: str, models: Models = Models(), given: Input = Input()) -> Non
 
     request, typed = Request(files, given), models
     models, _ = request.fill(models, Fitting())
-    candidates = replace(models, model=models.model or list(BUILT_IN)).build()
+    candidates = replace(models, model=models.model or list(BUILT_IN)).build(request.options.zero)
     reading = request.read()
     trials, overview = reading.trials, reading.overview()
     console.say(

@@ -25,7 +25,7 @@ class Models:
     buttons: str | None = None
     "The buttons' places, as in --buttons=-1,1, or continuous."
     strategy: list[str] | None = None
-    "averaging, selection, matching, fusion or segregation; repeat it to compare them."
+    "averaging, selection, matching, criterion, fusion or segregation; repeat it to compare them."
     option: list[str] | None = None
     "NAME=VALUE: another option of the models."
     formula: list[str] | None = None
@@ -43,8 +43,11 @@ class Models:
     prior: list[str] | None = None
     "NAME=PRIOR, as in 'kappa=lognormal(7,1)'."
 
-    def build(self) -> list["Model"]:
-        """The models. Each flag applies to those that have its name, and must suit one of them."""
+    def build(self, zero: float | None = None) -> list["Model"]:
+        """The models. Each flag applies to those that have its name, and must suit one of them.
+
+        Buttons are typed as the files have them, so they move with the files' `zero`.
+        """
         if not self.model:
             raise InputError("Choose a model with --model. `dynobs models` lists them.")
         specs = [_Spec(text) for text in self.model]
@@ -75,7 +78,18 @@ class Models:
         for label in labels:
             if labels.count(label) > 1:
                 raise InputError(f"The model {label} is given twice.")
-        return built
+        return [_with_origin(each, zero) for each in built] if zero else built
+
+
+def from_origin(places: Any, zero: float | None) -> Any:
+    """A list of places, measured from `zero`. The buttons −1 and 1 are the two sides, and stay."""
+    is_listed = isinstance(places, list) and all(isinstance(k, int | float) for k in places)
+    return [k - zero for k in places] if zero and is_listed and {*places} != {-1, 1} else places
+
+
+def _with_origin(model: "Model", zero: float) -> "Model":
+    given = {k: v for k, v in model.options.items() if k in ("buttons", "response_range")}
+    return model.with_options(**{k: from_origin(v, zero) for k, v in given.items()})
 
 
 def _formulas(items: Iterable[str]) -> dict[str, str]:

@@ -79,7 +79,7 @@ def _unfitted(source: str, models: Models, given: Input) -> Starts:
     from dynobs.report.explorer import Start
     from dynobs.trials import text
 
-    chosen = models.build()
+    chosen = models.build(given.zero)
     if source in DESIGNS:
         trials = simulated(chosen[0], design(source, seed=SEED), {}, SEED)
     else:

@@ -78,7 +78,7 @@ def fit(
     models, fitting = request.fill(models, fitting)
     if not typed and any(".py" in each for each in models.model or ()):
         raise InputError("A TOML file never runs code: name your own model with --model.")
-    chosen = models.build()
+    chosen = models.build(request.options.zero)
     request.record.setdefault("seed", SEED)
     reading = request.read()
     with reading.located():

@@ -33,7 +33,7 @@ class Input:
     miss: list[str] | None = None
     "Responses that mean no response."
     zero: float | None = None
-    "The stimulus value that counts as zero."
+    "The stimulus value that counts as zero. Reported places and --buttons move with it."
     dots: str | None = None
     "The column or columns (dot_*) of the dots' raw positions."
     average: list[str] | None = None

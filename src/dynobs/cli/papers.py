@@ -7,6 +7,7 @@ from importlib import import_module
 from cyclopts import Parameter
 
 from dynobs.cli import console
+from dynobs.cli.choosing import from_origin
 from dynobs.cli.inputs import Input, Request
 from dynobs.cli.output import SEED, Running, running
 from dynobs.cli.values import parse
@@ -50,7 +51,8 @@ def analyze(
     request = Request(files, given)
     [analysis] = request.fill(analysis)
     request.record.setdefault("seed", SEED)
-    options = request.record | {"buttons": analysis.buttons and parse(analysis.buttons)}
+    buttons = from_origin(analysis.buttons and parse(analysis.buttons), request.options.zero)
+    options = request.record | {"buttons": buttons}
     options["method"] = None if analysis.method == "none" else analysis.method or "ml"
     reading = request.read()
     trials = reading.trials

@@ -71,7 +71,8 @@ def run_study(
     """Run a study in its folder, and show those of the tables and columns that it has."""
     from dynobs.reading import Reading
 
-    chosen, reading = models.build(), source if isinstance(source, Reading) else None
+    reading = source if isinstance(source, Reading) else None
+    chosen = models.build(reading.zero if reading else None)
     options = parsed_pairs("--setting", simulation.setting)
     if "trials" in options:
         raise InputError("Give the count of trials with --trials, not with --setting.")

@@ -61,7 +61,7 @@ def simulate(
         raise InputError(f"{out} exists. Name a new file, or pass --overwrite to replace one.")
     if out.suffix.lower() != ".csv":
         raise InputError(f"simulate writes CSV, so --out must end in .csv, not {out.name!r}.")
-    model, *others = models.build()
+    model, *others = models.build(given.zero)
     if others:
         raise InputError("simulate takes one model.")
     seed, params = resolve_seed(seed), parsed_pairs("--set", values)

@@ -14,6 +14,7 @@ from dynobs.reading.headers import DOTS, find
 from dynobs.reading.options import ReadOptions
 from dynobs.reading.table import Table, chained, within_shape
 from dynobs.reading.values import filled, is_text
+from dynobs.trials.columns import reports
 from dynobs.trials.names import COUNTED, key, named_like
 
 
@@ -43,8 +44,7 @@ def derive(table: Table, options: ReadOptions) -> None:
     for name, pattern in options.average.items():
         _add(table, name, _summaries(_samples(table, pattern, "--average"))[0], pattern)
     if options.zero is not None:
-        stimulus = _floats(table, find(table, "stimulus", "--zero"))
-        table.fill({"stimulus": stimulus - options.zero})
+        _move_origin(table, options.zero)
     if options.side:
         strength = _floats(table, find(table, "stimulus", "--side"))
         _refuse(table, strength < 0, "stimulus", "has a sign already, so --side does not suit")
@@ -53,6 +53,19 @@ def derive(table: Table, options: ReadOptions) -> None:
         table.fill({} if "category" in table.columns else {"category": (side + 1) / 2})
     if options.correct:
         _add(table, "response", _choices(table, options.correct), options.correct)
+
+
+def _move_origin(table: Table, zero: float) -> None:
+    """Reported places move with the cues. Unity reports, and −1 and 1 for the two sides, do not."""
+    cues = [name for name in ("auditory", "visual") if name in table.columns]
+    names = [find(table, "stimulus", "--zero")] if "stimulus" in table.columns or not cues else cues
+    table.fill({name: _floats(table, name) - zero for name in names})
+    if names is cues and "response" in table.columns:
+        response = _floats(table, "response", "Translate it with --map")
+        columns = {name: table.columns[name].to_pandas() for name in {"report"} & {*table.columns}}
+        places = ~np.isnan(response) & ~reports(pd.DataFrame(columns, range(len(table))), "unity")
+        if (np.abs(response[places]) != 1).any():
+            table.fill({"response": response - zero * places})
 
 
 def _add(table: Table, name: str, values: Any, source: str) -> None:

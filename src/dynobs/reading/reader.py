@@ -36,6 +36,7 @@ class Reading:
     dropped: int
     _tables: tuple[Table, ...] = field(repr=False)
     _origin: np.ndarray = field(repr=False)  # each row's position among all the tables' rows
+    zero: float | None = None  # the value in the files that is 0 in `trials`
 
     def overview(self) -> pd.DataFrame:
         """A row for each subject: counts, and the values of the response and of each condition."""
@@ -210,7 +211,8 @@ def _arranged(tables: list[Table], notes: list[str], options: ReadOptions) -> Re
         notes += arranging.part_files(trials, file, paths, bool(options.sessions))
     dropped = sum(sum(table.dropped.values()) for table in tables)
     sources = tuple(replace(table, columns={}) for table in tables)
-    reading = Reading(trials, paths, tuple(notes), dropped, sources, np.arange(len(trials)))
+    origin = np.arange(len(trials))
+    reading = Reading(trials, paths, tuple(notes), dropped, sources, origin, options.zero)
     with reading.located():
         if options.restarts:
             arranging.part_at_restarts(trials)
