@@ -110,6 +110,11 @@ def _limit_notes(
         elif bound and value in record.support:
             message = f"The maximum lies on a bound: {record.name} = {value:g}."
             notes.append(Note(message, serious=bool(value != record.neutral)))
+        elif bound and record.neutral == record.support[0] and value == record.limits[0]:
+            message = (
+                f"{record.name} fits best at about {record.neutral:g}, where it has no effect."
+            )
+            notes.append(Note(message, serious=False))
         elif bound:
             notes.append(
                 Note(

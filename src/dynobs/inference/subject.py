@@ -32,7 +32,8 @@ def fit_subject(task: Task) -> SubjectFit:
 def _by_ml(task: Task, likelihood: Likelihood) -> SubjectFit:
     doubts = [Note(doubt) for doubt in likelihood.check_data()]
     maximum, columns, draws, notes = estimate(task, likelihood)
-    return _result(likelihood, maximum, columns, draws, {}, doubts + notes)
+    scores = likelihood.scores(maximum.values)
+    return _result(likelihood, maximum, columns, draws, scores, doubts + notes)
 
 
 def _by_mcmc(task: Task, likelihood: Likelihood) -> SubjectFit:

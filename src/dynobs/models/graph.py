@@ -168,6 +168,14 @@ class Graph:
         stages = self.add(stage, [quantity for quantity, _ in terms])
         return Quantity(stage.start + codes, stages)
 
+    def stack(self, parts: Sequence[Quantity]) -> Quantity:
+        """The vector of these quantities."""
+        codes, cells = self.distinct(parts)
+        index = np.column_stack([part.entries[cells] for part in parts]).reshape(-1, 1)
+        stage = _WeightedSum(index, np.ones(index.shape))
+        stages = self.add(stage, parts)
+        return Quantity(stage.start + codes * len(parts), stages, len(parts))
+
     def mean(self, quantity: Quantity) -> Quantity:
         """The mean over the rows, on every row."""
         entries, counts = np.unique(quantity.entries, return_counts=True)

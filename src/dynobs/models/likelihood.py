@@ -150,6 +150,10 @@ class Likelihood:
         """Reasons to doubt a maximum. This raises where it is no estimate at all."""
         return self.observer.check_maximum(self.scored_weights, values)
 
+    def scores(self, values: np.ndarray) -> dict[str, float]:
+        """The model's own further scores of a maximum, if every response counts once."""
+        return self.observer.scores(values) if (self.weights[self.units >= 0] == 1).all() else {}
+
     def maximise(self, counts: np.ndarray) -> np.ndarray | None:
         """Maximum-likelihood values (n, free) for counts (units, n), if there is a short cut."""
         if not self.observer.short_cut:

@@ -80,6 +80,10 @@ class Observer(ABC):
         """Reasons to doubt a maximum of the likelihood. Raise where it is no estimate at all."""
         return []
 
+    def scores(self, values: np.ndarray) -> dict[str, float]:
+        """Further scores of a maximum-likelihood fit."""
+        return {}
+
     @cached_property
     def short_cut(self) -> Any:
         """A quick way to the maxima, if there is one. See `Likelihood.maximise`."""
@@ -135,20 +139,20 @@ class Observer(ABC):
         }
         return learner.run(self.graph, self.rows, found, self.model.carry_over, constants, lengths)
 
-    def terms(self, formula: Formula, prefix: str) -> list[tuple[Quantity, np.ndarray]]:
+    def terms(self, formula: Formula, prefix: str) -> dict[str, tuple[Quantity, np.ndarray]]:
         """Each coefficient of a formula, whose names start with `prefix`, and its regressor."""
-        terms = []
+        terms = {}
         for term, found in formula.regressors(self.rows, dict(self.model.codings)).items():
             name, empty = prefix + term, ~np.isfinite(found.columns).all(axis=1)
             if empty.any():
                 self.undefined |= empty
                 self._empty_terms[prefix.rstrip(":")] = term, int(empty.argmax())
             columns = np.where(empty, 0.0, found.columns.T)
-            if not found.levels:
-                terms += [(self[name], column) for column in columns]
+            if not found.levels and len(columns):
+                terms[name] = self[name], columns[0]
             for level, column in zip(found.levels, columns, strict=False):
-                if f"{name}[{level}]" in self.space.levels[name]:
-                    terms.append((Quantity(self.space.entries(f"{name}[{level}]")), column))
+                if (full := f"{name}[{level}]") in self.space.levels[name]:
+                    terms[full] = Quantity(self.space.entries(full)), column
         return terms
 
     def _plain(self, name: str) -> Quantity:
@@ -177,7 +181,8 @@ class Observer(ABC):
     def _with_formula(self, name: str, base: Quantity) -> Quantity:
         if name not in self.model.formulas:
             return base
-        record, terms = self.model.records[name], self.terms(self.model.formulas[name], f"{name}:")
+        record = self.model.records[name]
+        terms = list(self.terms(self.model.formulas[name], f"{name}:").values())
         if record.link == "identity" or not terms:
             return self.graph.weighted_sum([(base, 1.0), *terms])
         effect, (lower, upper) = self.graph.weighted_sum(terms), record.support

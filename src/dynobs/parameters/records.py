@@ -120,7 +120,7 @@ class Parameter:
             raise InputError(f"{name} must be a number, not {value!r}.") from None
         lower, upper = self.support
         inside = number > 0 if self.is_scale else lower <= number <= upper
-        if not (inside and math.isfinite(number)):
+        if not (inside and math.isfinite(number)) and number != self.neutral:
             raise InputError(f"{name} = {value} is out of range: it must be {self.allowed}.")
         return number
 

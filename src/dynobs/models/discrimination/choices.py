@@ -113,8 +113,15 @@ class ChoiceObserver(Observer):
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         return np.exp(np.column_stack(self.graph.evaluate(values, *self._both)))
 
+    def drawn_z(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """z in a simulation. A rule with noise of its own draws that here."""
+        return self.graph.evaluate(values, self.z)[0]
+
     def respond(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        z, unseen, _, to_one = self.graph.evaluate(values, self.z, *self.guessing)
+        z, (unseen, _, to_one) = (
+            self.drawn_z(values, rng),
+            self.graph.evaluate(values, *self.guessing),
+        )
         choice, lapsed = z + self.sigmoid.noise(rng, len(z)) > 0, rng.random(len(z)) < unseen
         return np.where(lapsed, rng.random(len(z)) * unseen < to_one, choice).astype(float)
 

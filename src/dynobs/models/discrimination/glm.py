@@ -31,7 +31,7 @@ from dynobs.models.graph import Quantity
 from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import Lanes
 from dynobs.parameters import Parameter, location, scale
-from dynobs.parameters.formulas import Formula, as_intercept, scaled_to
+from dynobs.parameters.formulas import Formula, Regressors, as_intercept, scaled_to
 from dynobs.trials import numbers
 from dynobs.trials.contexts import signed_contexts
 
@@ -56,7 +56,7 @@ class RegressionObserver(ChoiceObserver):
         return self.rows.numbers("stimulus") if is_a_term else None
 
     def regression(self) -> Terms:
-        return [*self.terms(self.model.formula, "w_")]
+        return [*self.terms(self.model.formula, "w_").values()]
 
     def decision_variable(self) -> Quantity:
         return self.graph.weighted_sum([(self["intercept"], 1.0), *self.regression()])
@@ -88,11 +88,15 @@ class Glm(ChoiceModel):
     def all_formulas(self) -> list[Formula]:
         return [self.formula, *super().all_formulas()]
 
+    def regressors(self, trials: pd.DataFrame | None) -> dict[str, Regressors]:
+        """Those that scale the priors."""
+        if trials is None:
+            return {}
+        rows = self.rows(trials).with_stand_in_responses()
+        return self.formula.regressors(rows, dict(self.codings))
+
     def parameters(self, trials: pd.DataFrame | None) -> list[Parameter]:
-        found, weights = {}, []
-        if trials is not None:
-            rows = self.rows(trials).with_stand_in_responses()
-            found = self.formula.regressors(rows, dict(self.codings))
+        found, weights = self.regressors(trials), []
         for term in self.formula.terms:
             # A stimulus can have a steep effect. History and factors have mild ones.
             is_graded = term in found and not found[term].levels and not term.startswith("lag(")
