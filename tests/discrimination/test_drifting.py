@@ -122,3 +122,19 @@ def test_units_change_nothing():
 def test_senseless_options_are_refused(options):
     with pytest.raises(InputError):
         dynobs.model("drifting-glm", **options)
+
+
+def test_the_first_session_can_be_held_out():
+    table = MODEL.simulate(design(1500, 3), STARTS | DRIFTS, seed=8)
+    held_out = dynobs.cross_validate(MODEL, table, by="session", jobs=1)["log_likelihood"].item()
+    truth = MODEL.log_likelihood(table, STARTS | DRIFTS).sum()
+    assert truth - 25 < held_out < truth
+
+
+def test_sessions_follow_each_other_by_their_numbers():
+    table = MODEL.simulate(design(240, 12), STARTS | DRIFTS, seed=9)
+    as_text = table.assign(session=table["session"].astype(str)).sort_values(
+        "session", kind="stable"
+    )
+    found = MODEL.beliefs(as_text, STARTS | DRIFTS).sort_index()
+    pd.testing.assert_frame_equal(found, MODEL.beliefs(table, STARTS | DRIFTS))

@@ -16,6 +16,7 @@ from dynobs.inference.plan import Plan, Task
 from dynobs.inference.settings import make_settings
 from dynobs.inference.workers import as_finished
 from dynobs.models import Likelihood, Model
+from dynobs.models import model as built_in
 from dynobs.trials import labels, refuse, require, text
 
 LEAVE_ONE_OUT = "leave-one-out"
@@ -63,6 +64,7 @@ def cross_validate(
     if folds != LEAVE_ONE_OUT:
         folds = whole_number("folds", folds, 2, 10_000)
     weights = None if test is None else ~np.asarray(test)
+    model = (built_in(model) if isinstance(model, str) else model).for_held_out_trials()
     plan = Plan(model, trials, make_settings(seed or 0, method="ml"), weights)
     if by is not None:
         require(plan.trials, [by], "Cross-validation")

@@ -24,6 +24,7 @@ from dynobs.parameters.constraints import bare, look_up, names_in, spelling
 from dynobs.parameters.formulas import Formula
 from dynobs.streams import resolve_seed, stream
 from dynobs.trials import checked_table, in_order, merge_spellings, require, subject_rows, text
+from dynobs.trials.order import by_session_names
 from dynobs.trials.rows import FROM_RESPONSES, Rows
 
 # Values by name; or a table like `fit.summary()`, with `subject`, `parameter` and `estimate`.
@@ -117,6 +118,10 @@ class Model:
     def usual_values(self, trials: pd.DataFrame) -> dict[str, float]:
         """Values for `example`, where the priors' medians would be poor ones."""
         return {}
+
+    def for_held_out_trials(self) -> Self:
+        """The model that cross-validation fits."""
+        return self
 
     def all_formulas(self) -> list[Formula]:
         return list(self.formulas.values())
@@ -314,7 +319,10 @@ class Model:
         return Rows(self._visible(trials), self.two_choices, self.gaps)
 
     def subject_rows(self, trials: pd.DataFrame) -> dict[Hashable, np.ndarray]:
-        return subject_rows(trials, strict=self.uses_history)
+        found = subject_rows(trials, strict=self.uses_history)
+        if self.carry_over:  # only then does the sessions' order matter
+            return {subject: by_session_names(trials, rows) for subject, rows in found.items()}
+        return found
 
     def space(self, trials: pd.DataFrame) -> Space:
         """The free parameters of a table."""

@@ -49,6 +49,15 @@ def in_order(trials: pd.DataFrame) -> pd.DataFrame:
     return trials.iloc[np.concatenate(list(rows.values()))]
 
 
+def by_session_names(trials: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """One subject's rows, with the sessions by date or number if their names allow one order."""
+    codes, names = _codes(trials.iloc[rows], "session")
+    orders = session_orders(spelt := tuple(map(text, names)))
+    if len(orders) != 1:
+        return rows
+    return rows[np.argsort(np.array([*map(orders[0].index, spelt)])[codes], kind="stable")]
+
+
 def natural(name: object) -> list[tuple[int, str]]:
     """A sort key under which run-2 comes before run-10."""
     parts = re.findall(r"([0-9]{1,30})|([^0-9]+)", str(name))

@@ -8,6 +8,7 @@ from scipy.special import expit, log_ndtr, ndtr
 
 from dynobs.errors import InputError
 from dynobs.models.graph import Quantity
+from dynobs.parameters.constraints import bare
 from dynobs.trials import binary, numbers
 from dynobs.trials.distinct import distinct_rows
 
@@ -46,8 +47,10 @@ class _Cells:
         return self.observer.graph.evaluate(values, own)[0]
 
     def slopes(self, values: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """z, and its change for a step in each weight or shift."""
-        free = [k for k, each in enumerate(self.space.free) if each.link == "identity"]
+        """z, and its change for a step in each weight or shift. A learner has neither."""
+        learnt = {each.name for k in self.observer.model.learners for each in k.parameters}
+        is_weight = [k.link == "identity" and bare(k.name) not in learnt for k in self.space.free]
+        free = np.flatnonzero(is_weight).tolist()
         steps = np.diag(1e-4 * (self.space.upper - self.space.lower))[free]
         z = self.of(self.observer.z, np.vstack([values, values + steps]))
         return z[:, 0], {self.space.names[k]: z[:, j + 1] - z[:, 0] for j, k in enumerate(free)}

@@ -9,7 +9,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import Lanes, empty_lanes, load, maximum, minimum, sqrt, store
 from dynobs.numerics.special import exp
 from dynobs.parameters import Parameter, scale
-from dynobs.parameters.constraints import bare
+from dynobs.parameters.constraints import bare, look_up
 
 _DRIFT, _SESSION_DRIFT = 0.01, 0.2  # typical SDs of a step, in logits for each SD of a regressor
 
@@ -136,11 +136,18 @@ class DriftingObserver(RegressionObserver):
             "steps": later * (1.0 + self.rows.lost),
             "is_new": 1.0 * (later & self.rows.starts),
         }
-        given["initial"] = ~later * self.model.initial_sd**2
         for weight in self.weights:
+            given["initial"] = ~later * self._initial_sd(weight.name) ** 2
             own = {k: self[_named(k, weight.name)] for k in ("drift", "session_drift")}
             parts.append(self.graph.apply(_step_variance, None, None, 0, **own, **given))
         return self.graph.stack(parts)
+
+    def _initial_sd(self, name: str) -> float:
+        if not isinstance(self.model.initial_sd, str):
+            return self.model.initial_sd
+        record = self.space.records[bare(name)]
+        is_set = look_up(self.model.constraints.fixed, name) is not None or not record.off
+        return 0.0 if is_set else record.link_prior[1]
 
     @cached_property
     def asymptotes(self) -> list[Quantity]:
@@ -203,6 +210,7 @@ class DriftingGlm(Glm):
 
     `session_steps` adds a step of SD `session_drift_TERM` between sessions. With `initial_sd`,
     the starting weights are not fitted, but drawn round 0 with that SD, as in psytrack.
+    "prior" gives each the SD of its default prior.
     """
 
     name = "drifting-glm"
@@ -211,11 +219,13 @@ class DriftingGlm(Glm):
     uses_history = True
 
     def configure(  # type: ignore[override]
-        self, formula: str = "stimulus", session_steps: bool = False, initial_sd: float = 0.0
+        self, formula: str = "stimulus", session_steps: bool = False, initial_sd: float | str = 0.0
     ) -> None:
         super().configure(formula)
         self.session_steps = flag("session_steps", session_steps)
-        self.initial_sd = real_number("initial_sd", initial_sd, 0, 1e4)
+        self.initial_sd = (
+            initial_sd if initial_sd == "prior" else real_number("initial_sd", initial_sd, 0, 1e4)
+        )
         if not (self.formula.intercept or self.formula.terms):
             raise InputError("The formula has no term, so there is no weight to drift.")
         if not self._options.get("carry_over", True):
@@ -239,6 +249,10 @@ class DriftingGlm(Glm):
         is_off = (k >= len(sizes) and not self.session_steps for k in range(len(drifts)))
         drifts = [replace(k, neutral=0.0, off=off) for k, off in zip(drifts, is_off, strict=True)]
         return [*own, *drifts]
+
+    def for_held_out_trials(self) -> Self:
+        """Only the first trials inform a starting weight, and they may be the held-out ones."""
+        return self if self.initial_sd else self.with_options(initial_sd="prior")
 
     def active_rows(self, trials: pd.DataFrame) -> Mapping[str, np.ndarray | bool]:
         is_new = self.rows(trials).starts & (np.arange(len(trials)) > 0)
