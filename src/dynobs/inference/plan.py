@@ -19,6 +19,8 @@ from dynobs.streams import stream
 from dynobs.trials import checked_table, merge_spellings, refuse_counts, require, text
 from dynobs.version import identify, versions
 
+_MOST_PREPARED = 250_000  # rows, whose likelihoods a plan keeps after checking them
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -30,9 +32,13 @@ class Task:
     weights: np.ndarray
     settings: Settings
     threads: int = 1  # changes the time, and no number
+    prepared: Likelihood | None = None  # saves building it again, and is not sent to a worker
 
     def likelihood(self) -> Likelihood:
-        return self.model.likelihood(self.trials, self.weights)
+        return self.prepared or self.model.likelihood(self.trials, self.weights)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"prepared": None}
 
     def fittable(self) -> Likelihood:
         """The likelihood, if it has a response to score."""
@@ -80,13 +86,20 @@ class Plan:
         self.rows = self.model.subject_rows(trials)
         self.model.check_fittable(trials)
         # A bad row in the last subject should not wait for the others' fits.
-        free = sum(len(task.likelihood().space.names) for task in self.tasks())
+        self._prepared: dict[Hashable, Likelihood] = {}
+        free = 0
+        for task in self.tasks():
+            likelihood = task.likelihood()
+            free += len(likelihood.space.names)
+            if len(trials) <= _MOST_PREPARED:
+                self._prepared[task.subject] = likelihood
         settings.check_size(free)
 
     def tasks(self, threads: int = 1) -> Iterator[Task]:
         for subject, rows in self.rows.items():
             table, weights = self.trials.iloc[rows], self.weights[rows]
-            yield Task(self.model, subject, table, weights, self.settings, max(1, threads))
+            more = self.settings, max(1, threads), self._prepared.get(subject)
+            yield Task(self.model, subject, table, weights, *more)
 
     def batch(self, threads: int = 1, label: str = "") -> Batch:
         """The tasks as a runner takes them. `label` follows the model's in a progress bar."""

@@ -15,6 +15,7 @@ import pandas as pd
 from dynobs.errors import InputError
 from dynobs.trials import names
 from dynobs.trials.columns import refuse, require, text
+from dynobs.trials.distinct import distinct_rows
 from dynobs.trials.names import LABELS, MEASURES, OURS, STIMULI, key, named_like, stands_for
 from dynobs.trials.order import ONLY_SUBJECT
 
@@ -68,8 +69,8 @@ def _refuse_hidden_subjects(trials: pd.DataFrame) -> None:
     if suspects and "subject" in trials:
         subjects = trials["subject"].unique()
         suspects *= len(subjects) == 1 and text(subjects[0]) != ONLY_SUBJECT
-    stimuli = trials[_present(trials, STIMULI)]
     for name in suspects:
+        stimuli = trials[_present(trials, STIMULI)]
         codes = _codes(trials[name])
         count = codes.max() + 1
         if not 1 < count <= len(trials) / 5:  # with fewer rows to a value, it numbers the trials
@@ -120,10 +121,11 @@ def _repeats(trials: pd.DataFrame, counter: str, by: Iterable[str] | None = None
     """The rows that repeat a trial. It may have frames, and one answer of each kind of report."""
     columns = [*_present(trials, [*(LABELS if by is None else by), "report"]), counter]
     answer = _present(trials, ["response", "stimulus", "auditory"])[:1]
-    needed = [counter, *answer, *_present(trials, LABELS)]  # an empty label has its own refusal
-    counted = trials[needed].notna().all(axis=1).to_numpy()
+    missing = [pd.isna(trials[name].array) for name in (counter, *answer)]
+    counted = np.flatnonzero(~np.logical_or.reduce(missing))
+    keys = (pd.factorize(trials[name].array)[0][counted] for name in reversed(columns))
     repeated = np.zeros(len(trials), bool)
-    repeated[counted] = trials[list(dict.fromkeys(columns))][counted].duplicated()
+    repeated[np.delete(counted, distinct_rows(keys, len(counted))[1])] = True
     return repeated
 
 

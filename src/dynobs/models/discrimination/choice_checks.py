@@ -136,17 +136,6 @@ def _refuse_floor(stimulus: np.ndarray, response: np.ndarray, weights: np.ndarra
         )
 
 
-def steps(observer: "ChoiceObserver", weights: np.ndarray, values: np.ndarray) -> dict[str, float]:
-    """The free levels of σ whose curves are steps at this maximum, with their lapses."""
-    cells = _Cells(observer, weights)
-    z, lapse = (
-        cells.of(observer.z, values) / observer.sigmoid.sd,
-        cells.of(observer["lapse"], values),
-    )
-    users = cells.users("sigma").items()
-    return {name: float(lapse[k].max()) for name, k in users if _is_step(z[k], cells.counts[k])}
-
-
 def _is_step(z: np.ndarray, counts: np.ndarray) -> bool:
     """Whether many trials lie on the plateaus and the rest say next to nothing of the slope."""
     if counts[np.abs(z) > _SATURATED].sum() <= 0.25 * counts.sum():
@@ -156,13 +145,21 @@ def _is_step(z: np.ndarray, counts: np.ndarray) -> bool:
     return bool(weight @ (z - weight @ z / weight.sum()) ** 2 < _LEAST_INFORMATION)
 
 
+def unidentified(
+    observer: "ChoiceObserver", weights: np.ndarray, values: np.ndarray
+) -> dict[str, float]:
+    """The free parameters that run off at this maximum, each with the lapse on its trials."""
+    cells = _Cells(observer, weights)
+    z = cells.of(observer.z, values) / observer.sigmoid.sd
+    lapse, users = cells.of(observer["lapse"], values), cells.users("sigma").items()
+    steps = {name: float(lapse[k].max()) for name, k in users if _is_step(z[k], cells.counts[k])}
+    return steps or dict.fromkeys(_runaway_weights(cells, values), float(lapse.max()))
+
+
 def check_maximum(observer: "ChoiceObserver", weights: np.ndarray, values: np.ndarray) -> list[str]:
     """Refuse separation. A step among many guesses comes from a subject near chance instead."""
-    lost, towards = steps(observer, weights, values), "0"
-    if not lost:
-        cells = _Cells(observer, weights)
-        lapse = float(cells.of(observer["lapse"], values).max())
-        lost, towards = dict.fromkeys(_runaway_weights(cells, values), lapse), "infinity"
+    lost = unidentified(observer, weights, values)
+    towards = "0" if "sigma" in map(bare, lost) else "infinity"
     if refused := [name for name, lapse in lost.items() if lapse <= _FEW_LAPSES]:
         raise InputError(
             f"{_SEPARATION}, which drives {', '.join(refused)} towards {towards}. {_ADVICE}"

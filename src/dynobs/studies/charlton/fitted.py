@@ -11,7 +11,7 @@ from dynobs.analysis.contexts import favoured_sides, with_contexts
 from dynobs.checks import check_level
 from dynobs.errors import InputError
 from dynobs.inference import Fit
-from dynobs.models.discrimination.choice_checks import steps
+from dynobs.models.discrimination.choice_checks import unidentified
 from dynobs.models.discrimination.choices import ChoiceObserver
 from dynobs.trials import labels
 
@@ -42,19 +42,23 @@ class Fitted:
             raise InputError("A bias is aligned with a `context` of -1, 0 or 1, or a probability.")
         return sides
 
+    @cached_property
+    def _unidentified(self) -> list[int]:
+        """The places of the free parameters that have run off at a maximum."""
+        observer, weights = self.likelihood.observer, self.likelihood.scored_weights
+        assert isinstance(observer, ChoiceObserver)
+        found = unidentified(observer, weights, self.values[0]) if self.fit.method == "ml" else {}
+        return [self.likelihood.space.names.index(name) for name in found]
+
     def is_step(self, row: int) -> bool:
         """Whether the maximum's curve is a step on this row, which leaves σ with no estimate."""
-        space, observer = self.likelihood.space, self.likelihood.observer
-        if self.fit.method != "ml" or not space.levels.get("sigma"):
-            return False
-        assert isinstance(observer, ChoiceObserver)
-        found = steps(observer, self.likelihood.scored_weights, self.values[0])
-        return space.entries("sigma")[row] in map(space.names.index, found)
+        space = self.likelihood.space
+        return "sigma" in space.levels and space.entries("sigma")[row] in self._unidentified
 
     def is_flat(self, row: int) -> bool:
-        """Whether a GLM's slope may be 0, so that no ratio to it is bounded."""
+        """Whether a GLM's slope may be 0 or has no estimate, so that no ratio to it has one."""
         _, lower, upper = self.parameter("w_stimulus", row, 0.95)
-        return bool(lower <= 0 <= upper)
+        return bool(lower <= 0 <= upper or self._unidentified)
 
     def parameter(self, name: str, row: int, level: float) -> np.ndarray:
         """A parameter's estimate and interval on a row, as the fit's summary has them."""
