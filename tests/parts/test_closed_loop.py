@@ -207,3 +207,11 @@ def test_mistakes_in_what_is_driven_are_named(options, message):
             "mine", lambda: 0.0, stick, {"rate": (0, 1)}, **options
         )
         model.simulate(stimuli(50), model.example(stimuli(50)))
+
+
+def test_counterbalanced_keys_give_away_the_response_too():
+    table = pd.concat(stimuli(100, seed).assign(subject=seed) for seed in range(4))
+    table = REPEATING.simulate(table, REPEATS, seed=1)
+    table["key"] = np.where(table["response"] == table["subject"] % 2, "f", "j")
+    with pytest.raises(dynobs.InputError, match="'key' gives away the response"):
+        dynobs.fit(dynobs.model("glm", formula="stimulus + key"), table)

@@ -39,7 +39,7 @@ def _cube(table: pd.DataFrame, value: str, within: Sequence[str]) -> tuple[np.nd
     require(table, [*keys, value], "A repeated-measures ANOVA")
     codes, levels = zip(*(labels(table, key) for key in keys), strict=True)
     for key, code, names in zip(keys, codes, levels, strict=True):
-        refuse(table, code < 0, key, "stands where a level is needed")
+        refuse(table, code < 0, key, "is not allowed, because each row needs a level")
         if len(names) < 2:
             raise InputError(f"An ANOVA needs two or more levels of {key!r}.")
     twice = pd.DataFrame(np.transpose(codes)).duplicated().to_numpy()

@@ -10,6 +10,7 @@ from dynobs.trials import (
     checked_table,
     in_order,
     labels,
+    lost_trials,
     merge_spellings,
     numbers,
     require,
@@ -26,7 +27,7 @@ def task_statistics(trials: pd.DataFrame) -> pd.DataFrame:
     The hazard is the share of switches among the trials that follow one of the same session.
     """
     table = _ordered(trials, ["context"])
-    follows = ~session_starts(table)
+    follows = ~session_starts(table) & (lost_trials(table) == 0)
     columns = {
         "answered": ~np.isnan(binary(table, "response")),
         "switch": np.where(follows, context_ages(table) == 1, np.nan),

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from dynobs.errors import InputError
-from dynobs.trials import checked_table, numbers, refuse, require, session_starts, subject_rows
+from dynobs.trials import (
+    checked_table,
+    lost_trials,
+    numbers,
+    refuse,
+    require,
+    session_starts,
+    subject_rows,
+)
 from dynobs.trials.columns import reports
 
 
@@ -20,6 +28,7 @@ class Sounds:
     names: list[Hashable]
     subject: np.ndarray  # each row's index into `names`
     starts: np.ndarray  # true on a session's first row
+    after_gap: np.ndarray  # true where trials were lost since the last of these rows
     time: np.ndarray
     auditory: np.ndarray
     visual: np.ndarray
@@ -49,6 +58,8 @@ def sounds(trials: pd.DataFrame) -> Sounds:
     kept = [rows[both[rows]] for rows in by_subject.values()]
     order = np.concatenate(kept)
     table = trials.iloc[order]
+    whole = np.concatenate(list(by_subject.values()))
+    lost = np.cumsum(lost_trials(trials.iloc[whole]))[both[whole]]
     sd = numbers(table, spread)
     refuse(table, sd <= 0, spread, "is not above 0")
     response = numbers(table, "response", missing=True)
@@ -57,6 +68,7 @@ def sounds(trials: pd.DataFrame) -> Sounds:
         names=list(by_subject),
         subject=np.repeat(np.arange(len(kept)), [len(rows) for rows in kept]),
         starts=session_starts(table),
+        after_gap=np.diff(lost, prepend=0) > 0,
         time=numbers(table, "time"),
         auditory=auditory[order],
         visual=visual[order],

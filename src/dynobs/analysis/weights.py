@@ -73,8 +73,8 @@ def cell_weights(
     regressors = {"auditory": rows.auditory, "visual": rows.visual}
     spreads = {"visual_sd": rows.sd}
     if previous_location:
-        regressors["previous"] = previous(rows.visual, rows.starts)
-        spreads["previous_sd"] = previous(rows.sd, rows.starts)
+        regressors["previous"] = previous(rows.visual, rows.starts | rows.after_gap)
+        spreads["previous_sd"] = previous(rows.sd, rows.starts | rows.after_gap)
     inside = np.min(codes, axis=0) >= 0
     slopes, _, count = grouped_regression(
         cell[inside], size, np.column_stack([*regressors.values()])[inside], rows.response[inside]

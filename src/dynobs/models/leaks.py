@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from dynobs.errors import InputError
-from dynobs.trials import labels
+from dynobs.trials import labels, subject_rows
 from dynobs.trials.rows import Factor, Rows
 
 _FEWEST = 20  # rows on which a match is no accident
@@ -17,6 +17,7 @@ _MATCH = 0.99
 _STIMULI = ("stimulus", "category", "auditory", "visual")  # a perfect subject matches these
 _OURS = ("response", "previous_response", "previous_correct")
 _LAGS = 3
+_SUBJECTS = 10  # that are looked at one by one
 
 
 def refuse_peeking(rows: Rows, columns: Iterable[str]) -> None:
@@ -64,8 +65,15 @@ def _reveals(rows: Rows, column: str, outcome: np.ndarray) -> bool:
         return False
     found = rows.variable(column)
     values = labels(rows.table, column)[0] if isinstance(found, Factor) else found
-    stimuli = (rows.numbers(name) for name in _STIMULI if name in rows.table)
-    return _predicts(values, outcome) and not any(_predicts(each, outcome) for each in stimuli)
+    stimuli = [rows.numbers(name) for name in _STIMULI if name in rows.table]
+
+    def reveals(part: np.ndarray | slice) -> bool:
+        is_known = _predicts(values[part], outcome[part])
+        return is_known and not any(_predicts(each[part], outcome[part]) for each in stimuli)
+
+    # Keys are often assigned to the two responses in opposite ways for half of the subjects.
+    subjects = list(subject_rows(rows.table, strict=False).values())[:_SUBJECTS]
+    return reveals(slice(None)) or 2 * sum(map(reveals, subjects)) > max(2, len(subjects))
 
 
 def _predicts(values: np.ndarray, outcome: np.ndarray) -> bool:

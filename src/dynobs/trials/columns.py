@@ -55,7 +55,9 @@ def numbers(trials: pd.DataFrame, column: str, *, missing: bool = False) -> np.n
         refuse(trials, np.isnan(values) & cells.notna().to_numpy(), column, "is not a number")
     refuse(trials, np.isinf(values), column, "is not a finite number")
     if not missing:
-        refuse(trials, np.isnan(values), column, "stands where a number is needed")
+        refuse(
+            trials, np.isnan(values), column, "is not allowed here, because each row needs a number"
+        )
     return values
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.trials.columns import labels, numbers, refuse
-from dynobs.trials.history import session_starts, trials_since_switch
+from dynobs.trials.history import lost_trials, session_starts, trials_since_switch
 
 
 def signed_contexts(trials: pd.DataFrame) -> np.ndarray:
@@ -21,8 +21,15 @@ def signed_contexts(trials: pd.DataFrame) -> np.ndarray:
     return context
 
 
-def context_ages(trials: pd.DataFrame) -> np.ndarray:
-    """S, the trials since a switch, for a table that is in order. Contexts may have any names."""
+def context_ages(trials: pd.DataFrame, lost: np.ndarray | None = None) -> np.ndarray:
+    """S, the trials since a switch, for a table that is in order. Contexts may have any names.
+
+    A context that is the same on both sides of a gap is taken to have lasted through it. `lost`
+    counts the trials that are missing before each row; by default, those of `lost_trials`.
+    """
     context, _ = labels(trials, "context")
-    refuse(trials, context < 0, "context", "stands where a context is needed")
-    return trials_since_switch(context, session_starts(trials))
+    refuse(trials, context < 0, "context", "is not allowed, because each row needs a context")
+    starts = session_starts(trials)
+    ages = trials_since_switch(context, starts)
+    missing = np.cumsum(lost_trials(trials, starts) if lost is None else lost)
+    return ages + missing - missing[np.arange(len(ages)) - ages + 1]

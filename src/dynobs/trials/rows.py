@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dynobs.trials.columns import binary, labels, numbers, refuse, reports, require
+from dynobs.trials.columns import binary, labels, numbers, reports, require
+from dynobs.trials.contexts import context_ages
 from dynobs.trials.history import lost_trials, session_starts, trials_since_switch
 
 # These follow from the responses, so a simulation works them out afresh.
@@ -123,7 +124,7 @@ class Rows:
 
     def _read(self, name: str) -> np.ndarray:
         if name == "trials_since_switch" and name not in self.table:
-            return self._context_ages()
+            return context_ages(self.table, self.lost).astype(float)
         if name == "category" and self.two_choices:
             return binary(self.table, name)
         return numbers(self.table, name, missing=True)
@@ -137,13 +138,6 @@ class Rows:
         numeric = pd.to_numeric(pd.Series(factor.levels, dtype=object), errors="coerce").notna()
         is_declared = isinstance(cells.dtype, pd.CategoricalDtype)
         return factor if is_declared or numeric.mean() <= 0.75 else None
-
-    def _context_ages(self) -> np.ndarray:
-        """A context that is the same on both sides of a gap is taken to have lasted through it."""
-        context, _ = labels(self.table, "context")
-        refuse(self.table, context < 0, "context", "is empty, but each trial needs a context")
-        ages, lost = trials_since_switch(context, self.starts), np.cumsum(self.lost)
-        return (ages + lost - lost[np.arange(len(self)) - ages + 1]).astype(float)
 
     def _remembered_response(self) -> np.ndarray:
         """Each trial's choice, or the first place that was reported on it."""

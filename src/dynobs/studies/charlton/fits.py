@@ -110,7 +110,12 @@ def _conditions(
     """The rows of each condition. Only models without history may be fitted to such a part."""
     columns = [column for column in by if column in trials]
     for column in columns:
-        refuse(trials, labels(trials, column)[0] < 0, column, f"stands where a {column} is needed")
+        refuse(
+            trials,
+            labels(trials, column)[0] < 0,
+            column,
+            f"is not allowed, because each row needs a {column}",
+        )
     for levels, rows in trials.groupby(columns, observed=True) if columns else [((), trials)]:
         yield dict(zip(columns, levels, strict=True)), rows.drop(columns=columns)
 
