@@ -71,6 +71,18 @@ def test_an_interval_on_a_bound_has_the_profile_s_other_end():
     assert found == pytest.approx(1.96, abs=0.03)
 
 
+def test_a_step_that_sorts_trials_by_chance_is_not_the_estimate():
+    rng = np.random.default_rng(0)
+    trials = pd.DataFrame(rng.standard_normal((12 * 80, 4)), columns=["stimulus", "a", "b", "c"])
+    chance = 1 / (1 + np.exp(-1.5 * trials["stimulus"]))
+    trials = trials.assign(subject=np.arange(960) // 80, response=1 * (rng.random(960) < chance))
+    fit = dynobs.fit(dynobs.model("glm", formula="stimulus + a + b + c"), trials, "ml")
+    notes = fit.notes(checks=False)
+    tempted = notes[notes["note"].str.contains("step-like")]["subject"]
+    assert len(tempted) > 0
+    assert fit.summary().query("subject in @tempted")["estimate"].abs().max() < 20
+
+
 def test_intervals_can_be_skipped(short):
     quick, full = (dynobs.fit(PLAIN, short, "ml", intervals=each) for each in (False, True))
     assert quick.summary()[["lower", "upper"]].isna().all(axis=None)

@@ -8,6 +8,7 @@ from dynobs.errors import InputError
 from dynobs.inference.ml import VAGUE, Search, standard_errors
 from dynobs.inference.newton import Peaks
 from dynobs.inference.plan import Task
+from dynobs.inference.quasi_newton import whitening
 
 MOST_COUNTS = 1 << 22  # held at once, over units and replicates
 _OUTLYING = 4.0  # standard errors
@@ -94,12 +95,13 @@ def _judged(
     """A value is no estimate if its likelihood is flat there, or if the search's limit holds it."""
     points, found = search.points(refitted.values), refitted.errors
     if found is None:
-        # Short cuts serve regressions, whose curvature does not depend on the responses.
+        # Short cuts serve regressions, whose curvature hardly depends on the responses.
         found, weights = np.zeros(points.shape), ~search.angles.logarithmic
         outlying = np.abs(points - search.points(values)) > _OUTLYING * errors
         for number in np.flatnonzero(outlying[:, weights].any(axis=1)):
             among_weights = search.curvature(points[number])[np.ix_(weights, weights)]
-            found[number, weights] = standard_errors(among_weights)
+            axes = whitening(among_weights, least=1e-4)
+            found[number, weights] = np.linalg.norm(axes, axis=1)
     bounded = np.array([np.isfinite(each.support[1]) for each in search.likelihood.space.free])
     at_limit = np.abs(points) > search.angles.limit - 1e-3
     return Replicates(refitted.values, np.where(at_limit, ~bounded, found > VAGUE))

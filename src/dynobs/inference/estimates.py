@@ -61,6 +61,11 @@ def estimate(task: Task, likelihood: Likelihood) -> Estimates:
     columns["profile"] = [t.tolist() if own else [] for t, own in zip(tables, wanted, strict=True)]
     if not maximum.settled:
         notes.append(Note("The search for the maximum did not settle."))
+    if (gain := likelihood.total(maximum.peaks).max() - maximum.log_likelihood) > 0.1:
+        spurious = f"A step-like fit with huge weights scores {gain:.1f} higher than the estimates"
+        notes.append(
+            Note(f"{spurious}, as can happen by chance in a short session.", serious=False)
+        )
     vague = (errors > VAGUE) | _open_ended(space, ends[:, _AT_95])
     notes += _limit_notes(space, values, on_bound, idle, vague & ~idle & ~on_bound)
     return Estimates(maximum, columns, draws, notes)

@@ -1,6 +1,7 @@
 """Maximum likelihood: many starts, a check of the limits, and maxima of reweighted trials."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from dynobs.models import Likelihood
 
 VAGUE = 3.0  # a standard error, in prior SDs, at which the data barely limit a parameter
 _NEGLIGIBLE = 1e-5  # a difference of log-likelihoods
+_ABSURD = 8.0  # prior SDs from the prior's median
+_HANDICAP = 20.0  # in log-likelihood; spurious peaks gained up to 10 in simulated sessions
 _LEAST_CURVATURE = 1e-4  # that of an SD a hundred times the prior's
 
 
@@ -21,7 +24,7 @@ class Maximum(NamedTuple):
     values: np.ndarray
     log_likelihood: float
     settled: bool
-    peaks: np.ndarray  # the values (n, free) at every peak that was found, best first
+    peaks: np.ndarray  # the values (n, free) at this peak, and then at the others that were found
 
 
 class Search(Surface):
@@ -45,6 +48,19 @@ class Search(Surface):
         values = self.values(point)
         total, gradient = possible(*self.likelihood.gradient(values))
         return total, gradient * self.angles.slope(point, values)
+
+    def merit(self, points: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """The log-likelihoods of peaks, less a handicap for those with absurdly large weights.
+
+        Given a lapse, huge weights can make a step that sorts a few more trials by chance. Such
+        a peak is spurious, so an ordinary one is preferred unless it is far lower.
+        """
+        apart = np.abs(points - self._usual)[:, ~self.angles.logarithmic]
+        return totals - _HANDICAP * (apart > _ABSURD).any(axis=1)
+
+    @cached_property
+    def _usual(self) -> np.ndarray:
+        return self.points(self.likelihood.space.quantiles([0.5]))
 
     def curvature_of(self, maximum: Maximum) -> np.ndarray:
         """Minus the Hessian at a maximum, which is measured only once."""
@@ -137,12 +153,16 @@ def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
         search = Search(likelihood)
         if isinstance(starts, int):
             rough = explore(search, starts)
-            close = (rough.values >= rough.values[0] - 1) & (np.arange(len(rough.values)) < 3)
+            merit = search.merit(rough.points, rough.values)
+            close = (merit >= merit.max() - 1) & (np.argsort(np.argsort(-merit)) < 3)
+            close[0] = True
             points, others = rough.points[close], rough.points[~close]
         else:
             points, others = search.points(starts), starts[:0]
         peaks = search.peaks(points)
-        values, settled = search.values(np.vstack([peaks.points, others])), bool(peaks.settled[0])
+        order = np.argsort(-search.merit(peaks.points, peaks.values), kind="stable")
+        values = search.values(np.vstack([peaks.points[order], others]))
+        settled = bool(peaks.settled[order[0]])
         values[0] = _onto_limits(search, values[0])
     return Maximum(values[0], float(likelihood.total(values[:1])[0]), settled, values)
 

@@ -118,14 +118,11 @@ def profile_ends(
         survey.follow(origins)
         if number == 0 and survey.is_irregular and not search.is_large:
             survey.try_other_ridges()
-        if survey.has_higher() or not (origins := survey.overtaken(wanted)):
-            break
-    if survey.has_higher():
-        higher = search.values(survey.points[survey.totals.argmax()])
-        better = maximise(search.likelihood, higher[None])
-        maximum = better._replace(peaks=np.vstack([better.peaks, maximum.peaks]))
-        if restarts:
+        if restarts and (better := survey.better_maximum()):
+            maximum = better._replace(peaks=np.vstack([better.peaks, maximum.peaks]))
             return profile_ends(search, maximum, wanted, restarts - 1)
+        if not (origins := survey.overtaken(wanted)):
+            break
     return maximum, np.where(wanted, search.values(survey.ends()), np.nan)
 
 
@@ -148,8 +145,14 @@ class _Survey:
         self.walds = axes @ axes.T / errors[:, None]
         self.is_irregular = errors.max() > _WEAK or (self.scores(self.totals[1:]) < 3).any()
 
-    def has_higher(self) -> bool:
-        return bool(self.totals.max() > self.top + _HIGHER)
+    def better_maximum(self) -> Maximum | None:
+        """The peak above the best point that was met, if it beats the maximum."""
+        search, merit = self.search, self.search.merit(self.points, self.totals)
+        if merit.max() <= merit[0] + _HIGHER:
+            return None
+        found = maximise(search.likelihood, search.values(self.points[[merit.argmax()]]))
+        own = search.merit(search.points(found.peaks[:1]), np.array([found.log_likelihood]))
+        return found if own[0] > merit[0] else None
 
     def scores(self, totals: np.ndarray) -> np.ndarray:
         return np.sqrt(2 * np.clip(self.top - totals, 0, 1e6))
