@@ -1,11 +1,12 @@
 """Running a paper's pipeline on many independent cohorts, and reporting on its claims."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from dynobs.inference.workers import Progress, thread_count
+from dynobs.inference.workers import Progress, as_finished, thread_count
 from dynobs.report.page import Page
 from dynobs.streams import resolve_seed, stream
 from dynobs.studies.claims import KINDS, LEAST_RATE, OUTCOMES, Claim, claims_table, count_by_kind
@@ -100,15 +101,23 @@ class Paper:
             resolve_seed(self.year if seed is None else seed), 1, quick, thread_count(jobs)
         )
         first, count = self.parts(start, data), 1 if quick else COHORTS
-        outcomes, numbers = [], []
-        for number in range(1, count + 1):
-            if progress:
-                progress("Cohorts", number - 1, count)
-            parts = first if number == 1 else self.parts(replace(start, number=number), data)
-            outcomes.append(self.judge(parts, people=data is not None).assign(cohort=number))
-            numbers.append(_numbers(parts))
-        if progress:
-            progress("Drawing the figures", count, count)
+        report = progress or (lambda *_: None)
+
+        def run(number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+            parts = (
+                first if number == 1 else self.parts(replace(start, number=number, jobs=1), data)
+            )
+            return self.judge(parts, people=data is not None).assign(cohort=number), _numbers(parts)
+
+        report("Cohorts", 0, count)
+        done = {1: run(1)}  # the slowest cohort shares its work among the threads
+        # The steps silence their own warnings, but threads would undo each other's filters.
+        with warnings.catch_warnings(action="ignore"):
+            for number, future in as_finished(run, range(2, count + 1), start.jobs):
+                done[number] = future.result()
+                report("Cohorts", len(done), count)
+        report("Drawing the figures", count, count)
+        outcomes, numbers = zip(*(done[number] for number in sorted(done)), strict=True)
         cohorts = pd.concat(outcomes, ignore_index=True)[["cohort", *OUTCOMES]]
         claims = claims_table(self.claims, cohorts).reset_index(drop=True)
         tables = {"claims": claims, "cohorts": cohorts, "numbers": _spread(pd.concat(numbers))}
