@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dynobs.cli import console
-from dynobs.cli.output import csv_bytes
+from dynobs.cli.output import check_new_csv, write_csv
 from dynobs.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,12 +40,7 @@ def export(
     """
     import pandas as pd
 
-    from dynobs.files import write_whole
-
-    if out.is_dir() or (out.exists() and not overwrite):
-        raise InputError(f"{out} exists. Name a new file, or pass --overwrite to replace one.")
-    if out.suffix.lower() != ".csv":
-        raise InputError(f"export writes CSV, so --out must end in .csv, not {out.name!r}.")
+    check_new_csv(out, overwrite)
     tables = []
     for fit in saved_fits(results, model or []):
         with console.progress():
@@ -54,9 +49,7 @@ def export(
         tables.append(table)
         if draws and not table.columns.astype(str).str.endswith("_lower").any():
             console.say(f"{fit.label} has no intervals. They need MCMC or --bootstrap.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(out, csv_bytes(pd.concat(tables)))
-    console.say(f"Wrote {sum(map(len, tables)):,} rows to {out}")
+    write_csv(out, pd.concat(tables))
 
 
 def saved_fits(path: Path, own_models: list[str]) -> list["Fit"]:

@@ -12,6 +12,7 @@ from cyclopts import Parameter
 
 from dynobs.cli import console
 from dynobs.errors import InputError
+from dynobs.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -119,3 +120,16 @@ def _as_text(cell: Any) -> Any:
 def csv_bytes(table: "pd.DataFrame") -> bytes:
     safe = table.apply(lambda cells: cells if cells.dtype.kind in "biuf" else cells.map(_as_text))
     return safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n").encode()
+
+
+def check_new_csv(out: Path, overwrite: bool) -> None:
+    if out.is_dir() or (out.exists() and not overwrite):
+        raise InputError(f"{out} exists. Name a new file, or pass --overwrite to replace one.")
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"This command writes CSV, so --out must end in .csv, not {out.name!r}.")
+
+
+def write_csv(out: Path, table: "pd.DataFrame") -> None:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(out, csv_bytes(table))
+    console.say(f"Wrote {len(table):,} rows to {out}")

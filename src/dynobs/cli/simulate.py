@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.inputs import Input, Request
-from dynobs.cli.output import csv_bytes
+from dynobs.cli.output import check_new_csv, write_csv
 from dynobs.cli.values import parsed_pairs
 from dynobs.errors import InputError, unknown
 
@@ -54,13 +54,9 @@ def simulate(
         Replace the file if it exists.
     """
     from dynobs import designs
-    from dynobs.files import write_whole
     from dynobs.streams import resolve_seed
 
-    if out.is_dir() or (out.exists() and not overwrite):
-        raise InputError(f"{out} exists. Name a new file, or pass --overwrite to replace one.")
-    if out.suffix.lower() != ".csv":
-        raise InputError(f"simulate writes CSV, so --out must end in .csv, not {out.name!r}.")
+    check_new_csv(out, overwrite)
     model, *others = models.build(given.zero)
     if others:
         raise InputError("simulate takes one model.")
@@ -77,9 +73,7 @@ def simulate(
         reading = Request([design], given).read()
         with reading.located():
             table = simulated(model, reading.trials, params, seed)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(out, csv_bytes(table))
-    console.say(f"Wrote {len(table):,} rows to {out}")
+    write_csv(out, table)
 
 
 def simulated(

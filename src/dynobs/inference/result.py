@@ -238,17 +238,46 @@ class Fit:
         )
 
     def checks(self) -> pd.DataFrame:
-        """Each subject's tests of the residuals, and the share of deviance that is explained."""
+        """Tests of whether the model describes each subject's responses.
+
+        Returns
+        -------
+        A row for each subject, `report` and quantity that the residuals are tested `against`, with
+        `chi_square`, `df`, `p_value`, `misfit`, and the share of deviance that is `explained`.
+
+        Examples
+        --------
+        >>> fit.checks().query("misfit")  # doctest: +SKIP
+        """
         return self._stacked({name: own.checks for name, own in self._criticism.items()})
 
     def advice(self) -> pd.DataFrame:
-        """The additions to the model that clearly raise a subject's likelihood, best first."""
+        """The additions to the model that clearly raise a subject's likelihood, best first.
+
+        Returns
+        -------
+        A row for each subject and addition: the flag to add as `advice`, the parameters that it
+        `frees`, the `gain` in log-likelihood and its `p_value`.
+
+        Examples
+        --------
+        >>> fit.advice().groupby("advice")["gain"].sum()  # doctest: +SKIP
+        """
         return self._stacked({name: own.advice for name, own in self._criticism.items()})
 
     def per_trial(self, level: float = 0.95, draws: int = 200) -> pd.DataFrame:
         """The trials in order, with the beliefs and predictions at each subject's estimates.
 
-        After MCMC or a bootstrap, each has an interval at `level` from that many `draws`.
+        Parameters
+        ----------
+        level
+            Of the intervals, which need MCMC or a bootstrap.
+        draws
+            How many posterior draws or bootstrap replicates the intervals come from.
+
+        Examples
+        --------
+        >>> fit.per_trial().to_csv("beliefs.csv", index=False)  # doctest: +SKIP
         """
         from dynobs.inference.criticism.per_trial import per_trial
 

@@ -194,6 +194,14 @@ def _repetition(own: Reports, responses: np.ndarray) -> np.ndarray:
     return _excess(own, responses) * (2 * own.previous(_response(own, responses)) - 1)
 
 
+def _earlier_responses(own: Reports, responses: np.ndarray) -> np.ndarray:
+    """The mean of the responses from two to five trials back."""
+    past = [own.previous(_response(own, responses))]
+    for _ in range(4):
+        past.append(own.previous(past[-1]))
+    return np.mean(past[1:], axis=0)
+
+
 def _switches(own: Reports) -> tuple[np.ndarray, np.ndarray]:
     """Trials from a switch of context (1 on the first, 0 just before), and its direction."""
     context, starts = own.given("context", "p_positive"), session_starts(own.table)
@@ -241,6 +249,7 @@ DERIVED: dict[str, Callable[[Reports, np.ndarray], np.ndarray]] = {
     "repetition bias": _repetition,
     "bias towards the new context": lambda own, r: _excess(own, r) * _switches(own)[1],
     "choice and outcome": lambda own, r: 2 * _response(own, r) + _correct(own, r),
+    "earlier responses": _earlier_responses,
     "unity report": _unity,
     "stimulus": _stimulus,
     "category": _category,

@@ -28,6 +28,7 @@ _AGAINST = {
     "the visual noise": ("visual noise", "disparity"),
     "the trend of the noise": ("trend of the noise", "disparity"),
     "the previous response": ("previous response", None),
+    "earlier responses": ("earlier responses", None),
     "the previous outcome": ("previous choice and outcome", None),
     "the previous stimulus": ("previous stimulus", None),
     "the previous disparity": ("previous disparity", None),
@@ -52,7 +53,7 @@ class Residuals(NamedTuple):
         moments = ((chances * power).sum(axis=1) for power in (squares, squares**2))
         return cls(centred[np.arange(len(chosen)), chosen], *moments)
 
-    def chi_square(self, *binnings: np.ndarray) -> tuple[float, float]:
+    def chi_square(self, *binnings: np.ndarray, n_subjects: int = 1) -> tuple[float, float]:
         """The score statistic for a free correction in each bin, and its mean by chance."""
         design = np.hstack([bins[:, None] == np.unique(bins[bins >= 0]) for bins in binnings])
         design = design.astype(float)
@@ -60,6 +61,9 @@ class Residuals(NamedTuple):
         # One typical surprise is added to each bin's variance. A single stray response where the
         # model is nearly certain would otherwise count as many standard errors.
         surprise = (self.fourth_moment @ design + 1e-300) / (np.diag(covariance) + 1e-300)
+        # Estimates are slightly biased, most of all near a bound. That shifts each subject's sums
+        # by a part of one response, and over many subjects the shifts add up faster than noise.
+        surprise *= max(1, n_subjects / 2) ** 2
         inverse = np.linalg.inv(covariance + np.diag(surprise))
         return float(sums @ inverse @ sums), float(np.sum(inverse * covariance))
 
@@ -79,14 +83,15 @@ def check_residuals(kinds: Sequence[Reports], predicted: pd.DataFrame) -> pd.Dat
         binnings = {CALIBRATION: bin_codes(expected, 8, 8)}
         binnings |= {name: bins[scored] for name, bins in _binnings(own, responses, scored)}
         tests = {name: (mean, bins) for name, bins in binnings.items()}
-        joint = [mean.chi_square(*binnings.values())]
+        n = len(np.unique(own.subject))
+        joint = [mean.chi_square(*binnings.values(), n_subjects=n)]
         if not own.two_choice:
             spread = Residuals.of(np.abs(values - expected[:, None]), chances, chosen)
             tests[SPREAD] = spread, binnings[CALIBRATION]
-            joint.append(spread.chi_square(binnings[CALIBRATION]))
+            joint.append(spread.chi_square(binnings[CALIBRATION], n_subjects=n))
         for name, (residuals, bins) in tests.items():
             n_bins = len(np.unique(bins[bins >= 0]))
-            found.append((own.kind, name, residuals.chi_square(bins)[0], n_bins))
+            found.append((own.kind, name, residuals.chi_square(bins, n_subjects=n)[0], n_bins))
         explained += _explained_deviance(chances, chosen)
         missed += sum(statistic - by_chance for statistic, by_chance in joint)
     table = pd.DataFrame(found, columns=CHECK_COLUMNS[:4])

@@ -64,16 +64,25 @@ def predictive_figures(fits: Sequence[Fit]) -> Iterator[tuple[str, Figure, str]]
         tables = {view.title: view_table(view, own, best) for _, view, own in views}
         meanings = (_MEANINGS[name] for name, *_ in views if name in _MEANINGS)
         yield "agreement", _views(tables, alike=False), " ".join([legend, *meanings])
-    for name, view, own in views if len(shown) > 1 else ():
-        tables = {
-            style.label(fit.label) + " " * number: view_table(view, own, simulated[number][1])
-            for number, fit in enumerate(shown)
-        }
+    compared = [
+        (name, view, [view_table(view, own, responses) for _, responses in simulated])
+        for name, view, own in (views if len(shown) > 1 else ())
+    ]
+    # The view in which the models differ most comes first.
+    for name, view, found in sorted(compared, key=lambda each: -np.ptp([*map(_misfit, each[2])])):
+        tables = {style.label(fit.label) + " " * n: found[n] for n, fit in enumerate(shown)}
         caption, legend = f"{view.title}. {_MEANINGS.get(name, '')} {legend}", ""
         yield f"agreement_{name}", _views(tables, alike=True), caption
     if views and len(subjects) > 1 and (tables := _by_subject(*views[0][1:], best, subjects)):
         caption = f"{views[0][1].title}, for single subjects, against {shown[0].label}."
         yield "subjects", _views(tables, alike=True), caption
+
+
+def _misfit(table: pd.DataFrame) -> float:
+    """The mean distance of the data from the model, in widths of the band."""
+    widths = table["upper"] - table["lower"]
+    distances = (table["data"] - table["model"]).abs() / widths.where(widths > 0)
+    return float(distances.fillna(0).sum() / max(len(table), 1))
 
 
 def _by_subject(
