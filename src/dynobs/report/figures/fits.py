@@ -120,7 +120,8 @@ def plot_beliefs(
         style.band(ax, known.index + 1, known[name], lower, upper, colour, key, linewidth=1)
     ax.set(xlabel="row", ylabel=style.label(names[0]) if len(names) == 1 else "value")
     if len(names) > 1:
-        style.legend(ax, ncols=min(len(names), 5), fontsize=8)
+        ax.margins(y=0.2)  # room for the legend
+        style.legend(ax, loc="upper center", ncols=min(len(names), 5), fontsize=8)
     return ax
 
 
