@@ -23,6 +23,16 @@ def test_most_subjects_get_the_right_advice(name):
     assert rates(CASES[name], 10)["right"] >= 0.9
 
 
+def test_a_constant_offset_is_not_blamed_on_history():
+    case = CASES["exponential-learner"]
+    case = case._replace(
+        values=case.values | {"auditory_bias": 4}, truth={"free": ["auditory_bias"]}
+    )
+    advice = dynobs.fit(dynobs.model(**case.fitted), case.simulate(2), "ml", jobs=1).advice()
+    assert (advice["advice"] == "add --free auditory_bias").sum() == 2
+    assert not advice["advice"].str.contains("lag").any()
+
+
 @pytest.mark.parametrize("model", ["sdt", "glm"])
 def test_following_the_advice_gains_what_it_says(model, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

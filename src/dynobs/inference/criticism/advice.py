@@ -1,6 +1,7 @@
 """Which one addition to a model would raise a subject's likelihood most."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,12 @@ ADVICE_COLUMNS = ["advice", "frees", "gain", "p_value"]
 FALSE_ALARMS = 0.03  # for all of a subject's additions together
 _WORTH_A_SEARCH = 0.02  # the p-value of a score test
 _MOST_SEARCHES = 3
+
+
+class _ScoreTest(NamedTuple):
+    statistic: float
+    flag: str
+    new: list[str]  # the parameters that it frees
 
 
 def row_scores(likelihood: Likelihood, values: np.ndarray, names: list[str]) -> np.ndarray:
@@ -42,23 +49,41 @@ def best_additions(
     Score tests at the estimates pick the likeliest few. Each of those is then fitted from there,
     so its gain is a real difference of log-likelihoods.
     """
-    weights = base.weights[base.scored]
-    scores = row_scores(base, base.space.vector(params), base.space.names)
-    before, candidates = score_statistic(scores, weights), []
-    for flag, likelihood in extended.items():
-        start = likelihood.space.vector(params)
-        new = [name for name in likelihood.space.names if name not in base.space.names]
-        both = np.hstack([scores, row_scores(likelihood, start, new)])
-        statistic = score_statistic(both, weights) - before
-        if new and special.chdtrc(len(new), statistic) < _WORTH_A_SEARCH:
-            candidates.append((statistic, flag, new, start))
-    candidates.sort(key=lambda each: -each[0])
-    found = []
-    for statistic, flag, new, start in candidates[:_MOST_SEARCHES]:
-        if statistic > candidates[0][0] / 2:
+    found, level = [], FALSE_ALARMS / max(len(extended), 1)
+    candidates = _promising(_score_tests(base, params, extended), level)
+    for statistic, flag, new in candidates[:_MOST_SEARCHES]:
+        if statistic > candidates[0].statistic / 2:
+            start = extended[flag].space.vector(params)
             gain = maximise(extended[flag], start[None]).log_likelihood - peak
-            p_value = special.chdtrc(len(new), 2 * max(gain, 0))
-            if p_value < FALSE_ALARMS / len(extended):
+            if (p_value := special.chdtrc(len(new), 2 * max(gain, 0))) < level:
                 found.append((f"add {flag}", ", ".join(new), gain, p_value, gain - len(new)))
     found.sort(key=lambda each: -each[-1])  # by AIC
     return pd.DataFrame([each[:-1] for each in found], columns=ADVICE_COLUMNS)
+
+
+def _score_tests(
+    base: Likelihood, params: Mapping[str, float], extended: Mapping[str, Likelihood]
+) -> list[_ScoreTest]:
+    weights, found = base.weights[base.scored], []
+    scores = row_scores(base, base.space.vector(params), base.space.names)
+    before = score_statistic(scores, weights)
+    for flag, likelihood in extended.items():
+        if new := [name for name in likelihood.space.names if name not in base.space.names]:
+            both = np.hstack([scores, row_scores(likelihood, likelihood.space.vector(params), new)])
+            found.append(_ScoreTest(max(score_statistic(both, weights) - before, 0), flag, new))
+    return found
+
+
+def _promising(tests: list[_ScoreTest], level: float) -> list[_ScoreTest]:
+    """Best first. A history term may free a constant too, and must then beat that alone."""
+    found = [
+        test
+        for test in tests
+        if special.chdtrc(len(test.new), test.statistic) < _WORTH_A_SEARCH
+        and all(
+            special.chdtrc(len(test.new) - len(part.new), test.statistic - part.statistic) < level
+            for part in tests
+            if {*part.new} < {*test.new}
+        )
+    ]
+    return sorted(found, key=lambda test: 2 * len(test.new) - test.statistic)
