@@ -6,6 +6,8 @@ import pytest
 from scipy import special, stats
 
 import dynobs
+from dynobs.inference import Settings, nuts
+from dynobs.inference.newton import Peaks
 from dynobs.inference.posterior import Posterior
 from dynobs.models import Likelihood
 
@@ -51,6 +53,15 @@ def test_nuts_gives_the_posterior_and_the_evidence_at_any_jobs(trials, curves):
     assert scores["log_evidence_se"] < 0.1
     assert scores["log_evidence"] == pytest.approx(evidence, abs=4 * scores["log_evidence_se"])
     assert fit.draws().equals(dynobs.fit(MODEL, trials, jobs=2, **quick).draws())
+
+
+def test_an_error_in_a_model_keeps_its_message_inside_nuts():
+    def gradient(_):
+        raise dynobs.InputError("The learner failed.")
+
+    modes = Peaks(np.zeros((1, 2)), np.zeros(1), np.eye(2)[None], np.ones(1, bool))
+    with pytest.raises(dynobs.InputError, match="The learner failed"):
+        nuts.sample(None, gradient, modes, Settings(), np.random.default_rng(0))
 
 
 def test_the_maximum_and_its_profiles(trials, curves):
