@@ -129,6 +129,14 @@ def test_check_says_what_can_be_fitted(run, choices):
     assert "'context'" in run("check choices.csv --model static-glm", status=2)
 
 
+def test_check_starts_from_the_psychometric_curve_or_asks_for_the_stimulus(run, choices):
+    choices.assign(category=(choices["stimulus"] > 0) * 1).to_csv("feedback.csv", index=False)
+    assert run("check feedback.csv").strip().endswith("--model sdt")
+    choices.rename(columns={"stimulus": "tilt"}).to_csv("unnamed.csv", index=False)
+    assert "Which column holds 'stimulus'?" in run("check unnamed.csv", status=2)
+    assert "--column stimulus=" in run("fit unnamed.csv --model action-kernel", status=2)
+
+
 def test_models_lists_every_model(run):
     assert all(name in run("models") for name in BUILT_IN)
     assert "lognormal(10, 1.5)" in run("models bayesian-learner")

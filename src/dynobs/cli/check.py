@@ -69,10 +69,13 @@ def _lacking(model: "Model", trials: "pd.DataFrame") -> list[str]:
     return [name for name in ("response", *model.columns) if name not in trials]
 
 
-def _distance(model: "Model", trials: "pd.DataFrame") -> tuple[int, int, int]:
-    """The nearest model is of the table's task, lacks the fewest columns, and needs the fewest."""
+def _distance(model: "Model", trials: "pd.DataFrame") -> tuple[int, ...]:
+    """The nearest model is of the table's task, is its plainest, and lacks the fewest columns."""
     is_other_task = ("auditory" in model.columns) != ("auditory" in trials or "visual" in trials)
-    return is_other_task, len(_lacking(model, trials)), len(model.columns) or 99
+    lacking = _lacking(model, trials)
+    may_be_prediction = "stimulus" in lacking and "category" in trials
+    is_plain = model.name in ("sdt", "causal-inference") and not may_be_prediction
+    return is_other_task, not is_plain, len(lacking), len(model.columns) or 99
 
 
 def _question(model: "Model", trials: "pd.DataFrame") -> InputError:
@@ -83,7 +86,8 @@ def _question(model: "Model", trials: "pd.DataFrame") -> InputError:
         "response": " For other layouts, see --report, --correct and --counts.",
         "auditory": "",
         "visual": "",
-        "stimulus": " In a localisation task, name the columns auditory and visual instead.",
+        "stimulus": " In a localisation task, name the columns auditory and visual instead. In a "
+        "prediction task, name the outcome category, and add --option task=prediction.",
     }
     return InputError(
         f"Which column holds {name!r}? Add --column {name}=THEIRS, where THEIRS is one of: "

@@ -165,6 +165,11 @@ def refuse_another_origin(trials: pd.DataFrame) -> None:
 
 def refuse_hidden_stimulus(trials: pd.DataFrame, model: str) -> None:
     """Nobody predicts a trial's category far better than the past allows, without a stimulus."""
+    if "category" not in trials:
+        raise InputError(
+            f"{model} found no column 'stimulus'. Name it with --column stimulus=THEIRS. If the "
+            "task had none, pass --option task=prediction."
+        )
     trials = in_order(trials)
     response, category = binary(trials, "response"), np.nan_to_num(binary(trials, "category"))
     past = [np.roll(category, k) for k in range(1, 11)]
