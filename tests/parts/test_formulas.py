@@ -136,10 +136,64 @@ def test_a_covariates_units_and_origin_change_no_conclusion(method, parameter):
     assert slopes[1] == pytest.approx(slopes[0], abs=1e-3 if method == "ml" else 0.02)
 
 
-def test_a_probability_far_from_its_covariates_origin_is_refused():
+@pytest.mark.parametrize("origin", [3, 150])
+def test_a_lags_coefficient_does_not_depend_on_the_origin(origin):
+    model = dynobs.model("sdt", formulas={"bias": "lag(pupil)"}, **NO_LAPSE)
+    table = model.simulate(study(3000), {"sigma": 3, "bias:lag(pupil)": 1}, seed=1)
+    near, far = (
+        dynobs.fit(model, table.assign(pupil=table["pupil"] + each), "ml") for each in (0, origin)
+    )
+    assert far.params()["bias:lag(pupil)"] == pytest.approx(
+        near.params()["bias:lag(pupil)"], abs=0.005
+    )
+    start = far.trials.head(3)
+    pd.testing.assert_frame_equal(far.model.predict(start, far.params()), far.predict().head(3))
+
+
+def test_a_name_with_dots_is_a_column_inside_a_function_too():
+    table = study(50).assign(
+        **{"key_resp.rt": np.arange(1.0, 51), "image": ["a.png", "b.png"] * 25}
+    )
+    model = dynobs.model("glm", formula="0 + I(np.log(key_resp.rt) * (image == 'a.png'))")
+    found = model.beliefs(table, dict.fromkeys(model.example(table), 1.0) | {"lapse": 0})
+    expected = np.log(table["key_resp.rt"]) * (table["image"] == "a.png")
+    np.testing.assert_allclose(found["log_odds"], expected)
+
+
+def test_a_categoricals_first_level_is_the_reference_and_thresholds_name_it():
+    table = study()
+    table["drug"] = pd.Categorical(table["drug"], ["unused", "placebo", "low", "high"])
+    fit = dynobs.fit(dynobs.model("sdt", formulas={"sigma": "drug + pupil"}), table, "ml")
+    assert [k for k in fit.params() if "[" in k] == ["sigma:drug[low]", "sigma:drug[high]"]
+    assert dynobs.thresholds(fit)[["drug", "pupil"]].to_numpy().tolist() == [["placebo", 0]]
+
+
+@pytest.mark.parametrize("formula", ["pupil + pupil ** 2", "pupil^2", "abs(pupil) ** 2"])
+def test_a_power_that_would_be_dropped_is_refused(formula):
+    with pytest.raises(dynobs.InputError, match=r"inside I\(\)"):
+        dynobs.model("sdt", formulas={"bias": formula})
+    assert len(dynobs.model("glm", formula="(pupil + abs(stimulus)) ** 2").formula.terms) == 3
+
+
+@pytest.mark.parametrize("formula", ["group", "pupil * C(subject)"])
+def test_a_term_between_subjects_is_sent_to_a_pooled_fit(formula):
+    table = pd.concat([study().assign(subject=k, group="ab"[k]) for k in (0, 1)], ignore_index=True)
+    with pytest.raises(dynobs.InputError, match="--covariate 'sigma ~ "):
+        dynobs.fit(dynobs.model("sdt", formulas={"sigma": formula}), table, "ml")
+
+
+def test_a_pooled_fit_asks_for_a_distant_covariate_to_be_centred():
+    table = pd.concat([study().assign(subject=k) for k in (0, 1)], ignore_index=True)
+    model = dynobs.model("sdt", formulas={"bias": "pupil"})
+    with pytest.raises(dynobs.InputError, match=r"center\(\)"):
+        dynobs.fit(model, table.assign(pupil=15 + table["pupil"]), hierarchical=True)
+
+
+@pytest.mark.parametrize("parameter", ["lapse", "sigma", "bias"])
+def test_a_parameter_very_far_from_its_covariates_origin_is_refused(parameter):
     table = study().assign(pupil=lambda t: 3000 + t["pupil"])
     with pytest.raises(dynobs.InputError, match=r"center\(pupil\)"):
-        dynobs.fit(dynobs.model("sdt", formulas={"lapse": "pupil"}), table)
+        dynobs.fit(dynobs.model("sdt", formulas={parameter: "pupil"}), table)
 
 
 @pytest.mark.parametrize(

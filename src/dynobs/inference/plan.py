@@ -16,7 +16,7 @@ from dynobs.inference.workers import Batch
 from dynobs.models import Likelihood, Model
 from dynobs.models import model as built_in
 from dynobs.streams import stream
-from dynobs.trials import checked_table, merge_spellings, refuse_counts, require, text
+from dynobs.trials import checked_table, labels, merge_spellings, refuse_counts, require, text
 from dynobs.version import identify, versions
 
 _MOST_PREPARED = 250_000  # rows, whose likelihoods a plan keeps after checking them
@@ -85,6 +85,7 @@ class Plan:
         self.weights = _checked_weights(weights, len(trials))
         self.rows = self.model.subject_rows(trials)
         self.model.check_fittable(trials)
+        self._refuse_terms_between_subjects()
         # A bad row in the last subject should not wait for the others' fits.
         self._prepared: dict[Hashable, Likelihood] = {}
         free = 0
@@ -94,6 +95,24 @@ class Plan:
             if len(trials) <= _MOST_PREPARED:
                 self._prepared[task.subject] = likelihood
         settings.check_size(free)
+
+    def _refuse_terms_between_subjects(self) -> None:
+        """A formula works within a subject. Such a term would leave only one group to be fitted."""
+        model = self.model
+        for formula in (each for each in model.all_formulas() if each.intercept):
+            name = next((k for k, own in model.formulas.items() if own is formula), "intercept")
+            for term in formula.terms if name not in model.constraints.fixed else ():
+                columns = {found for each in formula.terms[term] for found, _ in each.variables()}
+                if columns and all(map(self._is_between_subjects, columns)):
+                    raise InputError(
+                        f"{term} describes the subjects and not their trials. Take it out of the "
+                        f"formula, and give it to a pooled fit: hierarchical=True and covariates="
+                        f"{{{name!r}: {term!r}}}, or --hierarchical --covariate '{name} ~ {term}'."
+                    )
+
+    def _is_between_subjects(self, column: str) -> bool:
+        codes, levels = labels(self.trials, column) if column in self.trials else (np.empty(0), [])
+        return len(levels) > 1 and not any(np.ptp(codes[rows]) for rows in self.rows.values())
 
     def tasks(self, threads: int = 1) -> Iterator[Task]:
         for subject, rows in self.rows.items():

@@ -50,6 +50,8 @@ _ELEMENTWISE: dict[str, np.ufunc] = {name: getattr(np, name) for name in _NUMPY}
 }
 _SPECIAL = ("lag", "C", "center", "scale", "bs")
 _ALLOWED = (ast.Name, ast.Constant, ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.keyword)
+# Text in quotes, which stays; or a column's name: in backticks, or with dots as in `key_resp.rt`.
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|\b([^\W\d]\w*(?:\.\w+)+)(?![\w.]*\s*\()""")
 
 
 class Expression:
@@ -57,8 +59,10 @@ class Expression:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self._quoted = re.findall(r"`([^`]*)`", source)
-        plain = re.sub(r"`([^`]*)`", lambda m: f"_{self._quoted.index(m[1])}_", source)
+        self._quoted = [m[m.lastindex] for m in _QUOTED.finditer(source) if m.lastindex]
+        plain = _QUOTED.sub(
+            lambda m: f"_{self._quoted.index(m[m.lastindex])}_" if m.lastindex else m[0], source
+        )
         try:
             self._tree = ast.parse(re.sub(r"\b(np|numpy)\.", "", plain), mode="eval").body
         except (SyntaxError, ValueError, RecursionError):
@@ -126,7 +130,7 @@ class Expression:
         levels = codings.setdefault(self.source, found.levels)
         for new in set(found.levels).difference(levels):
             raise unknown(f"level of {self.source}", new, levels)
-        return Factor(np.array([*map(levels.index, found.levels), -1])[found.codes], levels)
+        return found.in_order(levels)
 
     def _value(self, node: Any, rows: Rows, codings: Codings) -> Any:
         def value(part: ast.AST) -> Any:
@@ -152,9 +156,14 @@ class Expression:
             if keywords or len(arguments) != _ELEMENTWISE[name].nin:
                 raise TypeError
             return _ELEMENTWISE[name](*map(_numbers, arguments))
-        if name in ("lag", "C"):
-            return (_lag if name == "lag" else _factor)(rows, *arguments, **keywords)
+        if name == "C":
+            return _factor(*arguments, **keywords)
+        names = {self._name(each) for each in ast.walk(node) if isinstance(each, ast.Name)}
+        if name == "lag" and names.intersection(FROM_RESPONSES):  # a simulation changes their mean
+            return _lag({"fill": 0.0}, rows, *arguments, **keywords)
         learnt = codings.setdefault(" ".join([ast.unparse(node), *self._quoted]), {})
+        if name == "lag":
+            return _lag(learnt, rows, *arguments, **keywords)
         return {"center": _center, "scale": _scale, "bs": _spline}[name](
             learnt, _numbers(arguments[0]), *arguments[1:], **keywords
         )
@@ -181,21 +190,28 @@ def _apply(operator: ast.AST, *sides: Any) -> np.ndarray:
     return np.where(np.isnan(sum(values)), np.nan, result)
 
 
-def _lag(rows: Rows, value: Any, k: float = 1.0) -> np.ndarray | Factor:
+def _lag(learnt: dict[str, Any], rows: Rows, value: Any, k: float = 1.0) -> np.ndarray | Factor:
     steps = whole_number("The k of lag(column, k)", int(k) if k % 1 == 0 else k, 1, 10_000)
     if isinstance(value, Factor):  # with no such trial, it stands at the reference level
         return Factor(np.maximum(rows.lag(value.codes, steps, -1), 0), value.levels)
     earlier = rows.lag(_numbers(value), steps)
-    return np.where(np.isnan(earlier), 0.0, earlier)
+    if "fill" not in learnt:
+        learnt["fill"] = _neutral(_numbers(value))
+    return np.where(np.isnan(earlier), float(learnt["fill"]), earlier)
 
 
-def _factor(rows: Rows, value: Any, reference: Any = None) -> Factor:
+def _neutral(values: np.ndarray) -> float:
+    """What stands for an unknown value. Far from the others, a 0 would flatten the coefficient."""
+    known = values[np.isfinite(values)]
+    return float(known.mean()) if known.size and abs(known.mean()) > known.std() / 2 else 0.0
+
+
+def _factor(value: Any, reference: Any = None) -> Factor:
     if not isinstance(value, Factor):
         value = Factor(*labels(pd.DataFrame({"values": _numbers(value)}), "values"))
     if reference is None:
         return value
-    levels = list(dict.fromkeys([text(reference), *value.levels]))
-    return Factor(np.array([*map(levels.index, value.levels), -1])[value.codes], levels)
+    return value.in_order(list(dict.fromkeys([text(reference), *value.levels])))
 
 
 def _center(learnt: dict[str, Any], values: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from dynobs.trials.rows import Factor, Rows
 _LONGEST = 2000  # characters
 _MOST_PRODUCTS = 8  # of `*`, each of which can double the terms
 _FURTHEST = 6.0  # SDs by which a covariate may lie away from 0, under a logit link
+_FURTHEST_LINEAR = 400.0  # the same with no link: beyond it, searches stop short of the maximum
 
 
 class Regressors(NamedTuple):
@@ -71,7 +72,7 @@ def _parsed(text: str) -> Formula:
     from formulaic.parser.algos.tokenize import tokenize
 
     try:
-        _check_size([each.token for each in tokenize(text) if each.kind.value != "python"])
+        _check_powers([each.token for each in tokenize(text) if each.kind.value != "python"])
         parsed = formulaic.Formula(text, _ordering="none")
     except InputError:
         raise
@@ -95,10 +96,13 @@ def _expression(factor: object) -> Expression:
     return Expression(f"`{source}`" if is_column else source)
 
 
-def _check_size(tokens: list[str]) -> None:
-    """The parser would spend hours on expanding a long product."""
+def _check_powers(tokens: list[str]) -> None:
+    """Refuse what the parser would drop, or would spend hours on expanding."""
     after = pairwise(tokens)
     powers = [power for token, power in after if "**" in token or "^" in token]
+    for before, token in pairwise(["", *tokens]):
+        if token in ("**", "^") and before != ")":  # the parser would drop the power in silence
+            raise InputError("In a formula, write a power inside I(), as in I(x ** 2).")
     products = sum(token.startswith("*") for token in tokens)
     if products > (2 if powers else _MOST_PRODUCTS) or powers not in ([], ["2"], ["3"]):
         raise InputError("The formula has too many interactions. Write those you need as a:b.")
@@ -196,7 +200,7 @@ def as_intercept(base: Parameter, formula: Formula, found: dict[str, Regressors]
         return base
     centre, spread = base.link_prior
     wide = spread * math.hypot(1, distance)
-    if base.link == "identity":
+    if base.link == "identity" and distance < _FURTHEST_LINEAR:
         return replace(base, limits=(-100 * wide, 100 * wide)).centred_on(centre, wide)
     if base.is_scale and wide < 50:
         limits = (math.exp(centre - 6 * wide), math.exp(centre + 6 * wide))

@@ -39,7 +39,8 @@ def thresholds(
     Parameters
     ----------
     fit
-        A fit of `sdt`. If it has formulas, the curves are those at which all their terms are 0.
+        A fit of `sdt`. If it has formulas, the curves are those at which all their terms are 0,
+        and the table says so. For a curve in each condition, fit with `vary` instead.
     at
         Proportions of the response 1, such as 0.75 correct, with the floor and the lapses
         included. By default it is the midpoint between each curve's two asymptotes.
@@ -99,7 +100,15 @@ def _curves(fit: Fit, subject: Any) -> Iterator[tuple[dict[str, Any], dict[str, 
     context = table["context"].to_numpy(float) if "context" in columns else np.zeros(len(table))
     for row in distinct_rows([*entries.values(), context], len(table))[1]:
         names = {name: sources[own[row]] for name, own in entries.items()}
-        yield table.iloc[row][columns].to_dict(), names | {"context": f"({context[row]})"}
+        labels = _references(fit.model) | table.iloc[row][columns].to_dict()
+        yield labels, names | {"context": f"({context[row]})"}
+
+
+def _references(model: Model) -> dict[str, Any]:
+    """Where the formulas add nothing: each factor's reference level, and 0 for each covariate."""
+    terms = (term for formula in model.formulas.values() for term in formula.terms.values())
+    levels = {each.source: model.codings.get(each.source) for term in terms for each in term}
+    return {k.replace("`", ""): own[0] if isinstance(own, list) else 0 for k, own in levels.items()}
 
 
 def _expressions(model: Any, names: Mapping[str, str], proportion: float | None) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dynobs.trials.columns import binary, labels, numbers, reports, require
+from dynobs.trials.columns import binary, labels, numbers, reports, require, text
 from dynobs.trials.contexts import context_ages
 from dynobs.trials.history import lost_trials, session_starts, trials_since_switch
 
@@ -19,6 +19,10 @@ DERIVED = (*FROM_RESPONSES, "trials_since_switch")
 class Factor(NamedTuple):
     codes: np.ndarray  # each row's level, or −1 for none
     levels: list[str]
+
+    def in_order(self, levels: list[str]) -> "Factor":
+        """The same values, coded by `levels`, which must hold all of its own."""
+        return Factor(np.array([*map(levels.index, self.levels), -1])[self.codes], levels)
 
 
 class Rows:
@@ -135,9 +139,11 @@ class Rows:
         if pd.api.types.is_numeric_dtype(cells):
             return None
         factor = Factor(*labels(self.table, name))
+        if isinstance(cells.dtype, pd.CategoricalDtype):
+            declared = dict.fromkeys(map(text, cells.cat.categories))
+            return factor.in_order([level for level in declared if level in factor.levels])
         numeric = pd.to_numeric(pd.Series(factor.levels, dtype=object), errors="coerce").notna()
-        is_declared = isinstance(cells.dtype, pd.CategoricalDtype)
-        return factor if is_declared or numeric.mean() <= 0.75 else None
+        return factor if numeric.mean() <= 0.75 else None
 
     def _remembered_response(self) -> np.ndarray:
         """Each trial's choice, or the first place that was reported on it."""

@@ -20,7 +20,7 @@ from dynobs.inference.pooled import members
 from dynobs.inference.pooled.drawing import Group
 from dynobs.inference.pooled.sampler import CHAINS
 from dynobs.inference.pooled.scoring import Scorer
-from dynobs.inference.pooled.subjects import grouped, refuse_covariates_in_formulas
+from dynobs.inference.pooled.subjects import grouped, refuse_uncentred_terms
 from dynobs.inference.pooled.summary import Quantity, population_result, quantities
 from dynobs.inference.result import Fit, Note, SubjectFit, restored
 from dynobs.inference.settings import Settings
@@ -46,7 +46,7 @@ class _Drawn(NamedTuple):
 
 def fit_pooled(plan: Plan, runner: Runner) -> Fit:
     """Fit a plan whose settings are `hierarchical`, without the subjects who cannot be fitted."""
-    refuse_covariates_in_formulas(plan)
+    refuse_uncentred_terms(plan)
     grouped(plan, plan.rows)  # a bad column should not wait for the first step
     batch = plan.batch(label=", each subject alone")
     (alone,) = runner.run(members.start, [batch], members.Start.restored)

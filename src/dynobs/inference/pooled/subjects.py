@@ -11,7 +11,7 @@ from dynobs.inference.plan import Plan
 from dynobs.inference.pooled.population import Covariate
 from dynobs.parameters.constraints import bare, spelling
 from dynobs.parameters.formulas import Formula
-from dynobs.trials import labels, require, text
+from dynobs.trials import in_order, labels, require, text
 from dynobs.trials.rows import Rows
 
 
@@ -40,16 +40,16 @@ def grouped(plan: Plan, subjects: Collection[Hashable]) -> dict[str, Members]:
     return groups
 
 
-def refuse_covariates_in_formulas(plan: Plan) -> None:
-    """A model's formula works within a subject, so it cannot have a term that is constant there."""
-    for name, formula in plan.model.formulas.items():
-        for column in formula.terms.keys() & set(plan.trials) if formula.intercept else ():
-            codes, levels = labels(plan.trials, column)
-            if len(levels) > 1 and not any(np.ptp(codes[rows]) for rows in plan.rows.values()):
+def refuse_uncentred_terms(plan: Plan) -> None:
+    """Intercepts and slopes are independent over subjects, which cannot hold far from the data."""
+    model = plan.model
+    for formula in (each for each in model.all_formulas() if each.intercept):
+        rows = model.rows(in_order(plan.trials)).with_stand_in_responses()
+        for term, found in formula.regressors(rows, dict(model.codings)).items():
+            if found.distance >= 1:
                 raise InputError(
-                    f"{column} describes the subjects and not their trials. Take it out of the "
-                    f"formula, and give it as covariates={{{name!r}: {column!r}}}, or --covariate "
-                    f"'{name} ~ {column}'."
+                    f"The term {term} lies far from 0, so a pooled fit would take the subjects' "
+                    "slopes to be too alike. Put its column of numbers inside center() or scale()."
                 )
 
 
