@@ -27,13 +27,15 @@ class Estimates(NamedTuple):
 def best_maximum(task: Task, search: Search, intervals: bool = False) -> tuple[Maximum, np.ndarray]:
     """The maximum that every method of fitting reports, and its profiles' ends if they are known.
 
-    Following the profiles is also the best way to find a peak that hides among rivals.
+    Following the profiles is also the best way to find a peak that hides among rivals, so it is
+    done for MCMC too, though not if the settings ask for no intervals.
     """
     maximum = maximise(search.likelihood, task.settings.starts)
     if not np.isfinite(maximum.log_likelihood):
         raise InputError("The likelihood is not finite at any parameters that were tried.")
     size = len(maximum.values)
-    if size and (intervals or (not search.is_large and has_rivals(search, maximum))):
+    thorough = not search.is_large and (task.settings.intervals or task.settings.method == "mcmc")
+    if size and (intervals or (thorough and has_rivals(search, maximum))):
         return profile_ends(search, maximum, np.ones(size, bool))
     return maximum, np.full((2, len(SCORES), size), np.nan)
 
