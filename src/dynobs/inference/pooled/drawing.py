@@ -20,7 +20,7 @@ _FIRST = [("true", 8), ("true", 12)]
 _EMULATED = [("emulated", 32), ("emulated", 64), ("settle", 10)]
 _DIRECT = [("true", 32), ("true", 48), ("settle", 10)]
 _THOROUGH = [("thorough", 48), ("thorough", 48), ("thorough", 96), ("settle", 10)]
-_LEAST_ACCEPTANCE = 0.5  # below which an emulator is given up
+_LEAST_ACCEPTANCE = 1 / 3  # below which an emulator is given up
 _MOST_ROUNDS = 10
 
 

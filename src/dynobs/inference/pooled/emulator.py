@@ -18,14 +18,14 @@ from dynobs.numerics.blocks import at, store_at
 from dynobs.numerics.compiling import kernel
 from dynobs.numerics.lanes import broadcast, maximum, minimum
 
-_MOST_PARAMETERS = {6: 3, 5: 4, 4: 7, 3: 10}  # for each degree: up to 330 terms
+_DEGREES, _MOST_TERMS = (6, 5, 4, 3), 330  # which allows up to ten parameters
 _POINTS_A_TERM = 5
 _JITTER = 0.9  # in SDs, so that the training points reach well past where the chains have been
 
 
 def degree_for(size: int) -> int:
     """The degree that is affordable for so many parameters, or 0 if none is."""
-    return next((degree for degree, most in _MOST_PARAMETERS.items() if size <= most), 0)
+    return next((n for n in _DEGREES if math.comb(size + n, n) <= _MOST_TERMS), 0)
 
 
 @dataclass(frozen=True, eq=False)
