@@ -20,6 +20,7 @@ from dynobs.checks import whole_number
 from dynobs.errors import InputError
 from dynobs.version import identify, package_digest, versions
 
+LOST_SCHEDULER = "The Dask scheduler was lost, or it cancelled a task"
 Task = TypeVar("Task")
 Progress = Callable[[str, int, int], None]  # what is being done, how many are, and of how many
 
@@ -159,7 +160,7 @@ def as_finished(
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 if future.cancelled():
-                    raise ConnectionError("The Dask scheduler was lost, or it cancelled a task")
+                    raise ConnectionError(LOST_SCHEDULER)
                 yield running.pop(future), future
             if client is not None and client.scheduler_comm:
                 # Dask keeps its last thousand batches of messages, with every table in them.

@@ -3,14 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dynobs.inference.plan import Task
-from dynobs.inference.workers import on_equal_workers
+from dynobs.inference.workers import LOST_SCHEDULER, on_equal_workers
 from dynobs.models import Likelihood
 
 _WORTH_A_THREAD = 3e-4  # seconds of one subject, below which threads only queue for the GIL
@@ -64,7 +64,10 @@ class Scorer:
         futures = [
             self._client.submit(totals, each, values[own], pure=False) for own, each in shares
         ]
-        return [each for part in self._client.gather(futures) for each in part]
+        try:
+            return [each for part in self._client.gather(futures) for each in part]
+        except CancelledError:
+            raise ConnectionError(LOST_SCHEDULER) from None
 
     @cached_property
     def _remote(self) -> tuple[Any, list[tuple[slice, Any]]]:
