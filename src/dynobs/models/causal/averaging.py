@@ -21,8 +21,8 @@ from dynobs.models.causal.cues import (
     rule_given,
     square,
 )
-from dynobs.models.causal.quadrature import add_moments
-from dynobs.models.localisation.rule import assess, crossing
+from dynobs.models.causal.sharing import add_moments
+from dynobs.models.localisation.rule import assessment, crossing, even_gap
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
@@ -38,6 +38,7 @@ from dynobs.numerics.lanes import (
 from dynobs.numerics.special import ROOT_TWO_PI, exp, log, logistic, normal_cdf, rough_exp
 
 _MARGIN = 32.0  # squared SDs past an integrand's highest point, where it is 1e-7 of that
+_MOST_NODES = 2000  # over the gap
 _WIDENING = 6.0  # nodes over which the spacing grows e-fold, away from a narrow feature
 
 
@@ -48,7 +49,7 @@ class Below(NamedTuple):
 class Density(NamedTuple):
     """The density of a continuous report, or with `both` the joint density of the two cues'.
 
-    If the own borders differ, the further results serve all reports between them.
+    If the own borders differ, the further results serve all reports between them (see `sharing`).
     """
 
     both: bool
@@ -146,12 +147,6 @@ def _reach(distance: Lanes) -> Lanes:
 
 
 @inline
-def even_gap(rule: Any) -> Lanes:
-    """The gap within which a common cause is the likelier."""
-    return sqrt(2.0 * maximum(rule.peak, 0.0) / rule.curvature)
-
-
-@inline
 def gap_score(cues: Cues, v: Lanes, gap: Lanes) -> Lanes:
     """The z-score of the own measurement."""
     own = cues.own
@@ -161,7 +156,7 @@ def gap_score(cues: Cues, v: Lanes, gap: Lanes) -> Lanes:
 @inline
 def estimates(cues: Cues, rule: Any, v: Lanes, gap: Lanes) -> tuple[Lanes, Lanes]:
     """The averaged estimates of the own and of the other cue's place."""
-    pull, odds = assess(rule, gap)
+    pull, odds, _, _ = assessment(rule, gap * gap)
     common, alone = logistic(odds), cues.other.shrink * v
     return v + gap - pull * gap * common, alone + common * (v - alone + (1.0 - pull) * gap)
 
@@ -238,9 +233,9 @@ def _over_gap(
     if task.both:
         rate += square((1.0 + 0.5 * clip(rule.peak, 0.0, 20.0)) / cues.other.motor_sd)
     rate *= clip(reach * reach * (1 / _MARGIN), 0.2, 1.0)  # a small share needs less precision
-    spacing = value_of(maximum(1.0 / sqrt(rate), 5e-4 * (high - gap)))
+    spacing = value_of(maximum(1.0 / sqrt(rate), (high - gap) * (1 / _MOST_NODES)))
     result, weight, per_blur = broadcast(0.0), weight * spacing, 1.0 / blur
-    while any_lane(gap < high):
+    for _ in range(_MOST_NODES):
         own, other = estimates(cues, rule, v, gap)
         slip = (own - report) * per_blur
         exponent = square(gap_score(cues, v, gap)) + slip * slip
@@ -249,6 +244,8 @@ def _over_gap(
         term = where(gap < high, weight * exp(-0.5 * exponent), 0.0)
         result, gap = result + term, gap + spacing
         add_moments(moments, term, slip)
+        if not any_lane(gap < high):
+            break
     return result
 
 
@@ -258,7 +255,7 @@ def _gap_rate(cues: Cues, rule: Any, low: Lanes, high: Lanes, blur: Lanes) -> La
     peak = maximum(rule.peak, 0.0)
     steepest = sqrt((2.0 * peak + 4.0 / (1.0 + 0.3 * peak)) * (1.0 / rule.curvature))
     gap = clip(steepest, maximum(low, -high), maximum(-low, high))
-    odds, exponent = assess(rule, gap)[1], rule.curvature * gap * gap
+    odds, exponent = assessment(rule, gap * gap).odds, rule.curvature * gap * gap
     common = 1.0 / (1.0 + rough_exp(-odds))
     slope = 1.0 - rule.pull * common * (1.0 - (1.0 - common) * exponent)
     doubt = clip(2.5 - 0.1 * abs(odds), 0.0, 1.0)

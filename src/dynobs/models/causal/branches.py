@@ -34,11 +34,11 @@ from dynobs.models.causal.quadrature import (
     KINKED,
     SMOOTH,
     Care,
-    add_moments,
     integrand,
     integrate,
     opening,
 )
+from dynobs.models.causal.sharing import add_moments
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
@@ -100,7 +100,7 @@ def _branch(task: Any, cues: Cues, moments: Any) -> Lanes:
 
 @inline
 def branch_probability(task: Any, cues: Cues, moments: Any) -> Lanes:
-    """If `moments` has rows, they serve all continuous reports between the own borders."""
+    """If `moments` has rows, they serve all reports between the own borders (see `sharing`)."""
     own, (e, y) = cues.own, _variables(cues, task.fused)
     margin = own.motor_sd * (REACH if len(moments) else 0.0)
     e = _reported(e, with_borders(own, own.lower - margin, own.upper + margin))

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynobs.models.localisation.rule import CERTAIN, known_reliability
+from dynobs.models.localisation.rule import known_reliability, prior_log_odds
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, maximum, minimum, sqrt, store, where
-from dynobs.numerics.special import ROOT_TWO_PI, SMALLEST, exp, log
+from dynobs.numerics.lanes import Lanes, load, maximum, minimum, sqrt, store
+from dynobs.numerics.special import ROOT_TWO_PI, exp
 
 INPUTS = (
     *("own_mean", "other_mean", "own_sd", "other_sd", "prior_mean", "prior_sd"),
@@ -76,13 +76,9 @@ def run(
 
 @inline
 def _cues(inputs: np.ndarray) -> Cues:
-    prior_sd, p = load(inputs, 5 * WIDTH), load(inputs, 6 * WIDTH)
-    prior = 1.0 / (prior_sd * prior_sd)
-    odds = log(maximum(p, SMALLEST) / maximum(1.0 - p, SMALLEST))
-    odds = where(p > 0.0, where(p < 1.0, odds, CERTAIN), -CERTAIN)
-    return Cues(
-        _cue(inputs, 0, prior), _cue(inputs, 1, prior), prior, odds, load(inputs, 7 * WIDTH)
-    )
+    prior, odds = 1.0 / square(load(inputs, 5 * WIDTH)), prior_log_odds(load(inputs, 6 * WIDTH))
+    own, other = _cue(inputs, 0, prior), _cue(inputs, 1, prior)
+    return Cues(own, other, prior, odds, load(inputs, 7 * WIDTH))
 
 
 @inline

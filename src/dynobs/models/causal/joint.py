@@ -13,7 +13,7 @@ This holds for any density, and so also for the trials that are judged the same 
 
 from typing import Any, NamedTuple
 
-from dynobs.models.causal.averaging import estimates, even_gap, gap_score, gap_window
+from dynobs.models.causal.averaging import estimates, gap_score, gap_window
 from dynobs.models.causal.branches import (
     POSTERIOR,
     Branch,
@@ -38,7 +38,7 @@ from dynobs.models.causal.cues import (
     with_cues,
 )
 from dynobs.models.causal.quadrature import KINKED, SMOOTH, Care, integrand, integrate, opening
-from dynobs.models.localisation.rule import assess, crossing
+from dynobs.models.localisation.rule import assessment, crossing, even_gap
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
@@ -128,7 +128,7 @@ def _corner_at(cues: Cues, odds: Lanes) -> tuple[Lanes, Lanes]:
 def _corner_step(problem: Any, odds: Lanes, count: int) -> Step:
     """An infinite step makes the search bisect."""
     a, v = _corner_at(problem.cues, odds)
-    found = assess(rule_given(problem.cues, v), problem.cues.own.shrink * a - v)[1]
+    found = assessment(rule_given(problem.cues, v), square(problem.cues.own.shrink * a - v)).odds
     return Step(value_of(odds - found), broadcast(FAR), broadcast(count) < 40.0, None)
 
 
@@ -169,7 +169,8 @@ def _below_curve(problem: Any, v: Lanes, weight: Lanes) -> Lanes:
     density = normal_density(v - cues.other.mean, cues.other.sd)
     if problem.judgement == EITHER:
         return density * mass_between(lowest, z)
-    left, right = gap_score(cues, v, -even_gap(rule)), gap_score(cues, v, even_gap(rule))
+    even = even_gap(rule)
+    left, right = gap_score(cues, v, -even), gap_score(cues, v, even)
     sign = broadcast(1.0 if problem.judgement == SAME else -1.0)
     return density * judged_mass(lowest, z, left, right, sign)
 

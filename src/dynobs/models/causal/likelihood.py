@@ -16,8 +16,10 @@ from dynobs.models.causal.averaging import Below, Density
 from dynobs.models.causal.branches import CRITERION, MATCHING, POSTERIOR, Branch, Inference, Unity
 from dynobs.models.causal.cues import DIFFERENT, EITHER, FAR, INPUTS, SAME, run
 from dynobs.models.causal.joint import BothBelow, Pointed
-from dynobs.models.causal.quadrature import moments_needed, near_reports
+from dynobs.models.causal.sharing import Conditions
+from dynobs.models.graph import TANGENT
 from dynobs.models.localisation.rule import CERTAIN
+from dynobs.trials.distinct import distinct_rows
 
 FLOOR = 1e-12  # for callers to add, so that a probability's logarithm is finite and smooth
 
@@ -25,8 +27,6 @@ _NONE, _BUTTON, _POINTER = range(3)  # how a place is reported
 _DECISIONS = {"matching": MATCHING, "criterion": CRITERION}
 _OWN, _OTHER, _OWN_SD, _OTHER_SD, _, _, _P_COMMON, _CRITERION, _MOTOR, _OTHER_MOTOR = range(10)
 _SWAPPED = np.array([1, 0, 3, 2, 4, 5, 6, 7, 9, 8])  # the inputs, with the cues' roles exchanged
-_SEED = 1e-30  # an imaginary step, whose square is lost in rounding
-_WIDEST = 8.0  # motor SDs between continuous reports that share an integral
 
 
 class Reports(NamedTuple):
@@ -55,19 +55,20 @@ class Plan:
     ) -> None:
         self._certain, self._batches = np.zeros((len(index), 1)), []
         borders = np.clip(np.hstack([reports.own, reports.other]), -FAR, FAR)
-        own, other = _device(reports.own), _device(reports.other)
+        own, other = _device(*reports.own.T), _device(*reports.other.T)
+        # The tasks take a place that stands alone, or a button, as the own report.
         swapped = ((own == _NONE) & (other != _NONE)) | ((own == _POINTER) & (other == _BUTTON))
         borders[swapped] = borders[swapped][:, [2, 3, 0, 1]]
         own, other = np.where(swapped, other, own), np.where(swapped, own, other)
-        judgement = np.nan_to_num(reports.same, nan=EITHER).astype(int)
-        forms = np.column_stack([swapped, reports.paired, own, other, judgement])
-        distinct, form_of = _distinct(forms)
+        judgement = np.where(np.isnan(reports.same), EITHER, reports.same).astype(int)
+        forms = np.array([swapped, reports.paired, own, other, judgement])
+        form_of, firsts = distinct_rows(forms, len(index))
         gathered: dict[Any, list[tuple[np.ndarray, ...]]] = {}
-        for number, (swap, *form) in enumerate(forms[distinct].tolist()):
+        for number, (swap, *form) in enumerate(forms.T[firsts].tolist()):
             units = np.flatnonzero(form_of == number)
             inputs = _used_inputs(index[units][:, _SWAPPED] if swap else index[units], *form)
             for task, sign, limits in _terms(strategy, unity, borders[units], *form):
-                kept = limits[:, 1::2].min(axis=1) > -FAR  # no estimate is below −inf
+                kept = (limits[:, 1] > -FAR) & (limits[:, 3] > -FAR)  # nothing is below −inf
                 if task is None or isinstance(task, Below):
                     certain = kept & (limits[:, 1] == FAR)
                     self._certain[units[certain]] += sign
@@ -75,9 +76,10 @@ class Plan:
                 if kept.any():
                     part = units[kept], np.full(kept.sum(), sign), inputs[kept], limits[kept]
                     gathered.setdefault((type(task), task, swap, *form[1:3]), []).append(part)
-        for (_, task, swap, *_), parts in gathered.items():
+        for (_, task, swap, *devices), parts in gathered.items():
             joined = (np.concatenate(each) for each in zip(*parts, strict=True))
-            self._batches.append(_Batch(task, swap, len(index), *joined))
+            is_pointed = devices == [_POINTER, _NONE]
+            self._batches.append(_Batch(task, swap, is_pointed, len(index), *joined))
 
     def probabilities(self, table: np.ndarray, n_sets: int) -> np.ndarray:
         """(units, sets): probabilities, or densities where a report is continuous."""
@@ -91,16 +93,14 @@ class Plan:
         Each of the inputs `wanted` costs about two likelihoods. The others' derivatives are 0.
         """
         seeds = np.eye(len(INPUTS))[:, wanted]
-        found = self._sum(np.repeat(table[:, :1], len(wanted), axis=1), seeds * (_SEED * 1j))
-        return np.maximum(found[:, 0].real, 0), found.imag @ seeds.T / _SEED
+        found = self._sum(np.repeat(table[:, :1], len(wanted), axis=1), seeds * (TANGENT * 1j))
+        return np.maximum(found[:, 0].real, 0), found.imag @ seeds.T / TANGENT
 
     def _sum(self, table: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         # Whole numbers are summed apart, so that a small tail is not lost beside a 1.
         whole, rest = self._certain, np.zeros((len(self._certain), seeds.shape[1]))
         for batch in self._batches:
-            found = batch.results(
-                table, np.ascontiguousarray(seeds[_SWAPPED] if batch.swapped else seeds)
-            )
+            found = batch.results(table, seeds)
             rest = rest + batch.signs @ found
             if isinstance(batch.task, Below | Unity):
                 whole = whole + batch.signs @ (found.real < 0)
@@ -110,7 +110,8 @@ class Plan:
 def infer(strategy: str, *inputs: np.ndarray | float) -> tuple[np.ndarray, ...]:
     """The fused estimate, the own and the other segregated one, and the log-odds of one cause.
 
-    The arguments are the first eight `INPUTS`, with measurements in place of their means.
+    The `inputs` are the first eight `INPUTS`, with measurements in place of their means. For the
+    strategy "criterion", the log-odds are ±`CERTAIN`.
     """
     values = np.array(np.broadcast_arrays(*inputs, 1.0, 1.0), float).reshape(len(INPUTS), -1)
     index = np.ascontiguousarray(np.arange(values.size).reshape(values.shape).T)
@@ -123,20 +124,9 @@ def infer(strategy: str, *inputs: np.ndarray | float) -> tuple[np.ndarray, ...]:
     return *(place + centre for place in places), odds
 
 
-def _device(borders: np.ndarray) -> np.ndarray:
-    reported = np.isfinite(borders).any(axis=1)
-    return np.where(borders[:, 0] == borders[:, 1], _POINTER, np.where(reported, _BUTTON, _NONE))
-
-
-def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row of each kind, in sorted order, and each row's kind. `np.unique` is far slower."""
-    varying = rows[:, (rows != rows[:1]).any(axis=0)]
-    order = np.lexsort(varying.T[::-1]) if varying.size else np.arange(len(rows))
-    new = np.ones(len(rows), bool)
-    new[1:] = np.diff(varying[order], axis=0).any(axis=1)
-    kinds = np.empty(len(rows), int)
-    kinds[order] = np.cumsum(new) - 1
-    return order[new], kinds
+def _device(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    reported = np.isfinite(lower) | np.isfinite(upper)
+    return np.where(lower == upper, _POINTER, np.where(reported, _BUTTON, _NONE))
 
 
 def _used_inputs(index: np.ndarray, paired: bool, own: int, other: int, _: int) -> np.ndarray:
@@ -191,60 +181,29 @@ class _Batch:
         self,
         task: Any,
         swapped: bool,
+        is_pointed: bool,
         n_units: int,
         units: np.ndarray,
         signs: np.ndarray,
         index: np.ndarray,
         borders: np.ndarray,
     ) -> None:
-        jobs, job_of = _distinct(np.hstack([index[:, ::-1], borders]))
-        self.task, self.swapped = task, swapped
-        self.index, self.borders = np.ascontiguousarray(index[jobs], np.intp), borders[jobs]
+        # The means come last, so that neighbouring lanes have like noises, and need like work.
+        job_of, jobs = distinct_rows([*index.T[::-1], *borders.T], len(index))
+        self.task, self._roles = task, _SWAPPED if swapped else np.arange(len(INPUTS))
+        self._index, self._borders = np.ascontiguousarray(index[jobs], np.intp), borders[jobs]
         self.signs = sparse.csr_array((signs, (units, job_of)), (n_units, len(jobs)))
-        self.starts = np.r_[0, 1 + np.flatnonzero(np.diff(self.index, axis=0).any(axis=1))]
-        self.sizes = np.diff(self.starts, append=len(jobs))  # the jobs of each condition
-        # A baseline's closed form is quicker than sharing.
-        integral = isinstance(task, Density) or (
-            isinstance(task, Branch) and task.judgement != EITHER
-        )
-        pointed = (borders[:, 0] == borders[:, 1]) & (borders[:, 3] - borders[:, 2] == 2 * FAR)
-        self.shares = integral and pointed.all() and self.sizes.max() > 4
+        is_integral = isinstance(task, Density) or getattr(task, "judgement", EITHER) != EITHER
+        can_share = is_pointed and is_integral and not isinstance(task, Pointed)
+        self._conditions = Conditions(self._index, self._borders) if can_share else None
 
     def results(self, table: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         """(jobs, sets)."""
-        result = np.empty((len(self.index), seeds.shape[1]), seeds.dtype)
-        alone = np.ones(len(result), bool)
-        if self.shares:
-            alone = self._share(table, seeds, result)
-        found = run(self.task, table, seeds, self.index[alone], self.borders[alone], 1)
-        result[alone] = found.ravel()[: alone.sum() * seeds.shape[1]].reshape(-1, seeds.shape[1])
+        seeds, n_sets = np.ascontiguousarray(seeds[self._roles]), seeds.shape[1]
+        result, alone = np.empty((len(self._index), n_sets), seeds.dtype), slice(None)
+        if self._conditions and self._conditions.sizes.max() > 4:
+            alone = ~self._conditions.share(self.task, table, seeds, result)  # type: ignore[assignment]
+        index = self._index[alone]
+        found = run(self.task, table, seeds, index, self._borders[alone], 1)
+        result[alone] = found.ravel()[: len(index) * n_sets].reshape(-1, n_sets)
         return result
-
-    def _share(self, table: np.ndarray, seeds: np.ndarray, result: np.ndarray) -> np.ndarray:
-        """Fill in the continuous reports that lie close in one condition. Returns the others."""
-        reports, sets = self.borders[:, 0], slice(seeds.shape[1])
-        motor, other_sd = (table[self.index[self.starts, k], sets] for k in (_MOTOR, _OTHER_SD))
-        least, resolved = motor.min(axis=1), (30 * motor > other_sd).all(axis=1)
-        # Cut each condition's reports into equal stretches of at most `_WIDEST`.
-        lowest = reports[self.starts]
-        span = reports[self.starts + self.sizes - 1] - lowest + 1e-6 * least
-        length = span / np.ceil(span / (_WIDEST * least))
-        condition = np.repeat(np.arange(len(lowest)), self.sizes)
-        stretch = (reports - lowest[condition]) // length[condition]
-        first = np.r_[0, 1 + np.flatnonzero((np.diff(stretch) != 0) | (np.diff(condition) != 0))]
-        sizes = np.diff(first, append=len(reports))
-        low, high = reports[first], reports[first + sizes - 1]
-        half = (high - low) / (2 * least[condition[first]])
-        worth = resolved[condition[first]] & (sizes > 3 + 2 * half)
-        shared = np.repeat(worth, sizes)
-        if worth.any():
-            borders, sizes = self.borders[first[worth]], sizes[worth]
-            borders[:, 1] = high[worth]
-            n_terms = 1 + moments_needed(half[worth].max())
-            moments = run(self.task, table, seeds, self.index[first[worth]], borders, n_terms)
-            offsets = reports[shared] - np.repeat(borders[:, :2].mean(axis=1), sizes)
-            offsets = offsets / (motor[condition[shared]] + seeds[_MOTOR]).T
-            result[shared] = near_reports(
-                moments, np.cumsum(sizes), np.ascontiguousarray(offsets)
-            ).T
-        return ~shared

@@ -1,4 +1,4 @@
-"""Adaptive quadrature on lanes, and one integral for many continuous reports."""
+"""Adaptive Gauss–Lobatto quadrature on lanes."""
 
 from typing import Any, NamedTuple
 
@@ -6,28 +6,24 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from dynobs.models.causal.cues import FAR, clip
-from dynobs.numerics import WIDTH
-from dynobs.numerics.compiling import inline, kernel
+from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import (
     Lanes,
     any_lane,
     broadcast,
     floor,
-    load,
     maximum,
     minimum,
     sqrt,
-    store,
     value_of,
     where,
 )
-from dynobs.numerics.special import exp
 
 # Limits on a panel's last Legendre coefficients. They are about as large as the error at a kink or
 # a steep step, and about the root of the error for a smooth integrand.
 SMOOTH, KINKED = 1e-5, 1e-8
 _NEGLIGIBLE = 1e-7  # smaller integrals are found to the absolute precision of this one
-_SHORTEST = 1e-9  # share of the interval
+_SHORTEST = 1e-9  # share of the interval; it grows with each panel, so rounding noise cannot stall
 
 
 def _lobatto(n: int) -> np.ndarray:
@@ -87,7 +83,7 @@ def _by_panels(problem: Any, low: Lanes, span: Lanes, ease: Lanes, care: Care) -
     """
     left = where(span > 0.0, 1.0, 0.0)
     step = limit = minimum(value_of(care.longest / (span * (1.0 + 0.5 * ease))), 1.0)
-    result, scale = broadcast(0.0), broadcast(_NEGLIGIBLE)
+    result, scale, shortest = broadcast(0.0), broadcast(_NEGLIGIBLE), _SHORTEST
     while any_lane(left > 0.0):
         step = counted = where(left > 0.0, left / floor(left / step + 0.999), 0.0)
         for _ in range(2):
@@ -101,58 +97,12 @@ def _by_panels(problem: Any, low: Lanes, span: Lanes, ease: Lanes, care: Care) -
                 even, odd = even + _EVEN[node] * plain, odd + _ODD[node] * plain
                 scale = maximum(plain, scale)
             error = (abs(even) + abs(odd)) * sqrt(step) / (care.tolerance * scale)
-            again = (error > 1.0) & (step > _SHORTEST)
+            again = (error > 1.0) & (step > shortest)
             counted = where(again, -step, 0.0)
             if not (care.undo and any_lane(again)):
                 break
         result += where(again | ~(left > 0.0), 0.0, mean * step)
         left = where(again, left, left - step)
         step *= where(again, where(error < 100.0, 0.55, 0.35), where(error < 1e-3, 3.0, 1.2))
-        step = minimum(minimum(step, limit), left)
-    return result
-
-
-def moments_needed(half_width: float) -> int:
-    """For an error of 1e-10 in `near_reports`, this many motor SDs from the middle. It is even."""
-    return 2 * int(0.5 * half_width**2 + 4.5 * half_width + 6)
-
-
-@inline
-def add_moments(moments: np.ndarray, term: Lanes, slip: Lanes) -> None:
-    """Add term·slipᵏ to row k."""
-    odd, square = term * slip, slip * slip
-    for row in range(0, len(moments) * WIDTH, 2 * WIDTH):
-        store(moments, row, load(moments, row) + term)
-        store(moments, row + WIDTH, load(moments, row + WIDTH) + odd)
-        term, odd = term * square, odd * square
-
-
-@kernel
-def near_reports(moments: np.ndarray, ends: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The densities (sets, reports) of many reports of one condition: the fast Gauss transform.
-
-    Measure the estimate s and a report r from the middle of a job's reports, in motor SDs. Then
-    exp(−(s − r)²/2) = exp(−r²/2)·Σ rᵏ/k!·sᵏ·exp(−s²/2), and `moments` (as `run` lays them out)
-    are the means of the last two factors. `offsets` holds r, and each job has those up to its end.
-    """
-    result, n_sets = np.zeros_like(offsets), len(offsets)
-    found, r = np.empty(WIDTH, offsets.dtype), np.zeros(WIDTH, offsets.dtype)
-    spread = np.empty((moments.shape[1], WIDTH), offsets.dtype)
-    for job, end in enumerate(ends):
-        for chosen in range(n_sets):
-            block, lane = divmod(job * n_sets + chosen, WIDTH)
-            for power in range(1, moments.shape[1]):
-                spread[power - 1] = moments[block, power, lane]
-            for start in range(ends[job - 1] if job else 0, end, WIDTH):
-                count = min(WIDTH, end - start)
-                for each in range(count):
-                    r[each] = offsets[chosen, start + each]
-                x = load(r, 0)
-                term, total = exp(-0.5 * x * x), broadcast(0.0)
-                for power in range(1, moments.shape[1]):
-                    total += term * load(spread, (power - 1) * WIDTH)
-                    term *= x * (1.0 / power)
-                store(found, 0, total)
-                for each in range(count):
-                    result[chosen, start + each] = found[each]
+        step, shortest = minimum(clip(step, 0.9 * shortest, limit), left), 1.05 * shortest
     return result

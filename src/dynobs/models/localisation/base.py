@@ -75,10 +75,11 @@ class Localiser(Model):
         response_range: Sequence[float] | None = None,
         stimulus_range: Sequence[float] | Mapping[str, Sequence[float]] | None = None,
         grid_range: Sequence[float] | None = None,
+        unity: str | None = None,
     ) -> None:
         if strategy not in STRATEGIES:
             raise unknown("strategy", strategy, STRATEGIES)
-        self.strategy = strategy
+        self.strategy, self.unity = strategy, _checked_unity(unity, strategy)
         self.continuous = isinstance(buttons, str) and buttons == "continuous"
         listed = buttons is not None and not self.continuous
         self.buttons = Buttons(checked_places("buttons", buttons)) if listed else None
@@ -105,7 +106,8 @@ class Localiser(Model):
         return Pointer(lower, upper, Guesses(ends[0], ends[1], tails))
 
     def default_label(self) -> str:
-        return self.name if self.strategy == "averaging" else f"{self.name} ({self.strategy})"
+        rule = ", criterion" * (self.unity == "criterion" != self.strategy)
+        return self.name if self.strategy == "averaging" else f"{self.name} ({self.strategy}{rule})"
 
     def options_from(self, trials: pd.DataFrame) -> dict[str, Any]:
         response = numbers(trials, "response", missing=True)
@@ -150,7 +152,7 @@ class Localiser(Model):
         return [
             replace(noise, by=("auditory_level",)),
             probability("p_common", "prior probability of a common cause"),
-            *[criterion] * (self.strategy == "criterion"),
+            *[criterion] * (self.unity == "criterion"),
             sizes.scale("sigma_prior", "SD of the spatial prior", 1.5),
             *self.own_parameters(sizes),
             sizes.scale("sigma_motor", "SD of the motor noise in continuous reports", 1 / 5),
@@ -169,13 +171,27 @@ class Localiser(Model):
         weighed = judged | (asked.paired & (self.strategy == "fusion"))
         rows = {
             "sigma_motor": asked.device == POINTER,
-            "p_common": judged & (self.strategy != "criterion"),
+            "p_common": judged & (self.unity != "criterion"),
             "criterion": judged,
         }
         for cue, reported in zip(CUES, (~asked.of_light, asked.of_light), strict=True):
             names = f"sigma_{cue}", f"{cue}_bias", f"{cue}_gain"
             rows |= dict.fromkeys(names, weighed | (asked.answerable & reported))
         return rows | dict.fromkeys(("sigma_prior", "prior_mean"), asked.answerable)
+
+
+def _checked_unity(given: str | None, strategy: str) -> str:
+    """How the observer judges unity. Only the two baselines leave a choice."""
+    rules = ("posterior", "criterion")
+    usual = rules[strategy == "criterion"]
+    if given not in (None, *rules):
+        raise unknown("unity", given, rules)
+    if given not in (None, usual) and strategy not in ("fusion", "segregation"):
+        raise InputError(
+            f"unity={given!r} needs the strategy fusion or segregation. With {strategy}, the "
+            f"observer always judges unity by the {usual}."
+        )
+    return given or usual
 
 
 def _checked_range(option: str, given: Any) -> np.ndarray:

@@ -81,7 +81,8 @@ class CloudObserver(PlaceObserver):
 
     def _read_out(self, continuous: bool, of_light: bool, unity: bool, paired: bool) -> Any:
         strategy = self.model.strategy if paired else "segregation"
-        matching, by_criterion = strategy == "matching", strategy == "criterion"
+        matching = strategy == "matching"
+        by_criterion = (self.model.unity if unity else strategy) == "criterion"
         estimate: Any = responses.Switched(of_light, matching, by_criterion)
         if not (unity or of_light) and strategy in ("averaging", *_FORCED):
             estimate = responses.AveragedSound()
@@ -140,7 +141,7 @@ class CloudObserver(PlaceObserver):
         given = self.given | {"noise": z, "belief": belief}
         found = graph.apply(responses.inference, None, self.kind, 4, **given)
         fused, heard, alone, odds = graph.evaluate(values, *found)
-        if self.model.strategy == "criterion":
+        if self.model.unity == "criterion":
             inputs = self.measured("auditory"), self.measured("visual"), self["sigma_auditory"]
             sound, light, sd, criterion = self.graph.evaluate(values, *inputs, self["criterion"])
             odds = np.where(np.abs(sound + sd * z - light) < criterion, CERTAIN, -CERTAIN)

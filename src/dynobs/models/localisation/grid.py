@@ -134,9 +134,10 @@ class GridLearner(BayesianLearner):
         response_range: Sequence[float] | None = None,
         stimulus_range: Any = None,
         grid_range: Sequence[float] | None = None,
+        unity: str | None = None,
         spacing: float = 0.14,
     ) -> None:
-        super().configure(buttons, strategy, response_range, stimulus_range, grid_range)
+        super().configure(buttons, strategy, response_range, stimulus_range, grid_range, unity)
         if not (isinstance(spacing, int | float) and 0.005 <= spacing <= 0.5):
             raise InputError(f"spacing must be a number from 0.005 to 0.5, not {spacing!r}.")
         self.spacing = spacing

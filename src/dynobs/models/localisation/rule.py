@@ -117,13 +117,6 @@ def _assessment(rule: Any, square: Lanes) -> Any:
     return Assessment(rule.pull, rule.peak + slope * square, broadcast(0.0), slope)
 
 
-@inline
-def assess(rule: KnownReliability, gap: Lanes) -> Any:
-    """The pull and the log-odds at a gap."""
-    at = assessment(rule, gap * gap)
-    return at.pull, at.odds
-
-
 @implements(crossing, KnownReliability)
 def _crossing(rule: Any, target: Lanes, boost: float) -> Lanes:
     return copysign(closed_form_crossing(rule, abs(target), boost), target)

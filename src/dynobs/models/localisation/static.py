@@ -11,11 +11,13 @@ from dynobs.models.graph import Program, Quantity, Stage
 from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import Localiser, Sizes
 from dynobs.models.localisation.observer import Inference, PlaceObserver
+from dynobs.models.localisation.presentations import Presentations
 from dynobs.models.localisation.reports import CUES, POINTER, Buttons
 from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import Lanes, broadcast
 from dynobs.numerics.special import Probability, log_with_lapse
 from dynobs.parameters import Parameter, Space, probability
+from dynobs.trials.distinct import distinct_rows
 from dynobs.trials.rows import Rows
 
 
@@ -53,19 +55,26 @@ class StaticObserver(PlaceObserver):
         criterion = "criterion" if "criterion" in model.records else "sigma_prior"
         names = "sigma_auditory", "sigma_visual", "prior_mean", "sigma_prior", "p_common", criterion
         # The `INPUTS` of `causal.cues`, with the sound as the own cue.
-        self._inputs = [*map(self.measured, CUES), *(self[name] for name in names)]
-        self._inputs += [self["sigma_motor"]] * 2
+        inputs = [*map(self.measured, CUES), *(self[name] for name in names)]
+        self._presentations = Presentations(self)
+        if self._presentations.any_shared:
+            active, names = model.active_rows(rows.table), (*(f"{k}_bias" for k in CUES), *names)
+            inputs = [
+                each._replace(entries=self._presentations.shared(name, each, active[name]))
+                for name, each in zip(names, inputs, strict=True)
+            ]
+        self._inputs = [*inputs, self["sigma_motor"]]
 
-    def _index(self) -> np.ndarray:
-        """Each row's inputs (rows, `INPUTS`), with the reported cue as the own one."""
-        index, of_light = np.column_stack([k.entries for k in self._inputs]), self.asked.of_light
+    def _index(self, row: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """The `INPUTS` of units, given any row of each and the rows that report their places."""
+        *shared, motor = (each.entries for each in self._inputs)
+        index = np.column_stack([*(each[row] for each in shared), motor[own], motor[other]])
+        of_light = self.asked.of_light[own]
         index[of_light, :4] = index[of_light][:, [1, 0, 3, 2]]
         return index
 
-    def _plan(self, rows: np.ndarray, borders: np.ndarray, same: np.ndarray) -> Plan:
-        unreported = np.tile([-np.inf, np.inf], (len(rows), 1))
-        reports = Reports(borders, unreported, same, self.asked.paired[rows])
-        return Plan(self.model.strategy, self._index()[rows], reports)
+    def _plan(self, index: np.ndarray, reports: Reports) -> Plan:
+        return Plan(self.model.strategy, index, reports, self.model.unity)
 
     def _wanted(self, index: np.ndarray) -> list[int]:
         """The inputs whose derivatives a gradient needs."""
@@ -73,41 +82,54 @@ class StaticObserver(PlaceObserver):
         varies = ((place < 0) | (place >= len(self.space.constants))).any(axis=0)
         varies[:2] = not all(self.is_off(f"{cue}_{k}") for cue in CUES for k in ("bias", "gain"))
         varies[7] &= "criterion" in self.model.records
-        varies[9] = False  # no unit has a second place
+        varies[9] &= self._presentations.any_shared
         return np.flatnonzero(varies).tolist() or [0]
 
-    def log_likelihood(self) -> Quantity:
-        index, device = self._index(), self.asked.device
-        keys = *index.T, self.asked.paired, *self.borders.T, self.same
-        codes, units = self.graph.distinct(keys, self.scored)
-        if not len(units):
-            return Quantity(codes)
-        plan = self._plan(units, self.borders[units], self.same[units])
+    def _chances(self, subsets: list[np.ndarray]) -> list[Quantity]:
+        """The joint probabilities of the reports on the rows (auditory, visual, unity) given."""
+        heard, seen, judged = np.concatenate(subsets).T
+        row = np.maximum(np.maximum(heard, seen), judged)
+        asked, entries = row >= 0, np.full(len(row), -1)
+        row, heard, seen, judged = row[asked], heard[asked], seen[asked], judged[asked]
+        own, other = np.where(heard >= 0, heard, seen), np.where(heard >= 0, seen, -1)
+        index = self._index(row, np.where(own < 0, row, own), np.where(other < 0, row, other))
+        # Row −1 reports nothing.
+        borders, same = np.r_[self.borders, [[-np.inf, np.inf]]], np.r_[self.same, np.nan]
+        reports = Reports(borders[own], borders[other], same[judged], self.asked.paired[row])
+        keys = *index.T, *reports.own.T, *reports.other.T, reports.same, reports.paired
+        codes, units = distinct_rows(keys, len(row))
+        plan = self._plan(index[units], Reports(*(each[units] for each in reports)))
         stage = _Chances(plan, index[units], self._wanted(index[units]))
         stages = self.graph.add(stage, self._inputs)
+        entries[asked] = stage.start + codes
+        return [Quantity(each, stages) for each in np.split(entries, len(subsets))]
+
+    def log_likelihood(self) -> Quantity:
+        if not self.scored.any():
+            return Quantity(np.full(len(self.rows), -1))
         width = np.ptp(self.devices[POINTER].guesses[:2]) if POINTER in self.devices else 1.0
-        return self.graph.apply(
-            _with_lapses,
-            self.scored,
-            chance=Quantity(stage.start + codes, stages),
-            floor=np.where(device == POINTER, FLOOR / width, FLOOR),
-            lapse=self["lapse"],
-            guess=self.guess,
-        )
+        floor = np.where(self.asked.device == POINTER, FLOOR / width, FLOOR)
+        chance = self._presentations.conditional(self._chances, floor)
+        given = {"chance": chance, "floor": floor, "lapse": self["lapse"], "guess": self.guess}
+        return self.graph.apply(_with_lapses, self.scored, **given)
 
     def chances(self, values: np.ndarray, rows: np.ndarray, buttons: Buttons | None) -> np.ndarray:
-        codes, conditions = self.graph.distinct([*self._index().T, self.asked.paired], rows)
+        every, paired = np.arange(len(rows)), self.asked.paired
+        index = self._index(every, every, every)
+        codes, conditions = self.graph.distinct([*index.T, paired], rows)
         borders = np.array([-np.inf, np.inf]) if buttons is None else buttons.borders
+        units = np.repeat(conditions, len(borders) - 1)
         pairs = np.tile(np.c_[borders[:-1], borders[1:]], (len(conditions), 1))
-        same = np.full(len(pairs), 1.0 if buttons is None else np.nan)
-        plan = self._plan(np.repeat(conditions, len(borders) - 1), pairs, same)
-        found = plan.probabilities(Program(self.graph, self._inputs).run(values[None]), 1)
+        same = np.full(len(units), 1.0 if buttons is None else np.nan)
+        reports = Reports(pairs, np.tile([-np.inf, np.inf], (len(units), 1)), same, paired[units])
+        table = Program(self.graph, self._inputs).run(values[None])
+        found = self._plan(index[units], reports).probabilities(table, 1)
         return found.reshape(len(conditions), -1)[codes[rows]] + FLOOR
 
     def infer(self, values: np.ndarray, noise: np.ndarray | None = None) -> Inference:
         inputs = np.array(self.graph.evaluate(values, *self._inputs[:8]))
         inputs[:2] += 0.0 if noise is None else inputs[2:4] * noise
-        return Inference(*infer(self.model.strategy, *inputs))
+        return Inference(*infer(self.model.unity, *inputs))
 
     def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """For measurements with no noise."""
@@ -125,7 +147,7 @@ class StaticObserver(PlaceObserver):
 class CausalInference(Localiser):
     name = "causal-inference"
     description = "Static causal inference, with hidden noise in both cues and any kind of report."
-    optional_columns = ("visual_level", *Localiser.optional_columns)
+    optional_columns = ("visual_level", "presentation", *Localiser.optional_columns)
     observer = StaticObserver
 
     def own_parameters(self, sizes: Sizes) -> list[Parameter]:
