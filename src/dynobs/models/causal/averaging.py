@@ -4,9 +4,8 @@ Given the other cue's measurement v, the observer is the one of `localisation.ru
 rises with the gap u. The results are that observer's, averaged over v by the trapezoid rule, whose
 error falls exponentially for a smooth integrand.
 
-A spacing is one over the root of a *rate*, which sums 1/width² over the integrand's features. So
-the nodes, and the results, move smoothly with the parameters. The rates' coefficients were chosen
-against far finer grids, for relative errors near 1e-9 (buttons) and 1e-7 (densities).
+The coefficients of the rates (see `Features`) were chosen against far finer grids, for relative
+errors near 1e-9 for buttons and 1e-7 for densities.
 """
 
 from typing import Any, NamedTuple
@@ -19,8 +18,10 @@ from dynobs.models.causal.cues import (
     fused_sd,
     peak_growth,
     rule_given,
+    smaller_side,
     square,
 )
+from dynobs.models.causal.quadrature import Features, Grid, grid_for, node_at
 from dynobs.models.causal.sharing import add_moments
 from dynobs.models.localisation.rule import assessment, crossing, even_gap
 from dynobs.numerics.compiling import implements, inline
@@ -35,11 +36,11 @@ from dynobs.numerics.lanes import (
     value_of,
     where,
 )
-from dynobs.numerics.special import ROOT_TWO_PI, exp, log, logistic, normal_cdf, rough_exp
+from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_tail, rough_exp
 
 _MARGIN = 32.0  # squared SDs past an integrand's highest point, where it is 1e-7 of that
 _MOST_NODES = 2000  # over the gap
-_WIDENING = 6.0  # nodes over which the spacing grows e-fold, away from a narrow feature
+_WIDENING = 6.0  # see `grid_for`
 
 
 class Below(NamedTuple):
@@ -55,29 +56,6 @@ class Density(NamedTuple):
     both: bool
 
 
-class _Grid(NamedTuple):
-    """Nodes v = centre + scale·asinh(squeeze·sinh τ), for evenly spaced τ.
-
-    Far from the centre they are evenly spaced, and at the centre they are `squeeze` times as far
-    apart. So a feature that is n times as narrow costs only about log n more nodes.
-    """
-
-    centre: Lanes
-    scale: Lanes
-    squeeze: Lanes
-    step: Lanes  # of τ
-    first: Lanes  # exp τ
-    last: Lanes
-
-
-class _Features(NamedTuple):
-    """The rate over v that holds everywhere, and the place and rate of one narrow feature."""
-
-    rate: Lanes
-    place: Lanes
-    narrow: Lanes
-
-
 @inline
 def _steepness(peak: Lanes) -> Lanes:
     """The squared slope of the log-odds in u where the cues come apart, over the curvature."""
@@ -85,7 +63,7 @@ def _steepness(peak: Lanes) -> Lanes:
 
 
 @inline
-def _features(cues: Cues, target: Lanes, blur: Lanes, fineness: float) -> _Features:
+def _features(cues: Cues, target: Lanes, blur: Lanes, fineness: float) -> Features:
     """Of the probability, given v, that the estimate plus noise of SD `blur` is below `target`.
 
     The narrow feature lies where the cues are fused: with a sharp other cue, the estimate then
@@ -104,40 +82,18 @@ def _features(cues: Cues, target: Lanes, blur: Lanes, fineness: float) -> _Featu
     variance = blur * blur + square(1.0 - pull) / (1.0 / (sd * sd) + 1.5 * parting)
     radius = even_gap(rule_given(cues, target))
     place = target - (1.0 - pull) * clip((own.shrink * own.mean - target) / pull, -radius, radius)
-    return _Features(fineness * rate, place, fineness * 0.7 * pull * pull / variance)
+    return Features(fineness * rate, place, fineness * 0.7 * pull * pull / variance)
 
 
 @inline
-def _grid(cues: Cues, features: _Features, reach: Lanes) -> _Grid:
-    mean, sd = value_of(cues.other.mean), value_of(cues.other.sd)
-    rate, place = value_of(features.rate), value_of(features.place)
-    low, high = mean - reach * sd, mean + reach * sd
-    centre = clip(place, low, high)
-    narrow = 1.0 / (1.0 / value_of(features.narrow) + square((place - centre) / _WIDENING))
-    spacing = maximum(1.0 / sqrt(rate), 1e-3 * sd)
-    squeeze = clip(1.0 / (spacing * sqrt(rate + narrow)), 1e-6, 1.0)
-    scale = maximum(_WIDENING * spacing, 0.1 * sd)
-    first, last = _power((low - centre) / scale, squeeze), _power((high - centre) / scale, squeeze)
-    return _Grid(centre, scale, squeeze, spacing / scale, first, last)
+def button_features(cues: Cues) -> Features:
+    return _features(cues, cues.own.upper, broadcast(0.0), 1.65)
 
 
 @inline
-def _power(x: Lanes, squeeze: Lanes) -> Lanes:
-    """exp τ, where squeeze·sinh τ = sinh x."""
-    sinh = (exp(abs(x)) - exp(-abs(x))) * (0.5 / squeeze)
-    larger = sinh + sqrt(1.0 + sinh * sinh)
-    return where(x < 0.0, 1.0 / larger, larger)
-
-
-@inline
-def _node(grid: _Grid, power: Lanes) -> tuple[Lanes, Lanes]:
-    """The place and the weight of the node at exp τ = `power`. Past the last, the weight is 0."""
-    inside, power = power <= grid.last, minimum(power, grid.last)
-    inverse = 1.0 / power
-    x = 0.5 * grid.squeeze * (power - inverse)
-    root = sqrt(1.0 + x * x)
-    weight = grid.scale * grid.step * 0.5 * grid.squeeze * (power + inverse) / root
-    return grid.centre + grid.scale * copysign(log(abs(x) + root), x), where(inside, weight, 0.0)
+def _grid(cues: Cues, features: Features, reach: Lanes) -> Grid:
+    mean, sd = cues.other.mean, cues.other.sd
+    return grid_for(mean - reach * sd, mean + reach * sd, features, _WIDENING)
 
 
 @inline
@@ -176,22 +132,30 @@ def gap_window(cues: Cues, rule: Any, v: Lanes, reach: Lanes, blur: Lanes) -> tu
     return low, high
 
 
+@inline
+def gap_at_border(cues: Cues, v: Lanes) -> Lanes:
+    return crossing(rule_given(cues, v), cues.own.upper - v, 0.0)
+
+
+@inline
+def weighted_tails(z: Lanes, weight: Lanes) -> tuple[Lanes, Lanes]:
+    """weight·Φ(z) and weight·Φ(−z)."""
+    tail, is_low = weight * normal_tail(z), copysign(1.0, z) < 0.0
+    return where(is_low, tail, weight - tail), where(is_low, weight - tail, tail)
+
+
 @implements(evaluate, Below)
 def _below(task: Any, cues: Cues, more: Any) -> Lanes:
-    other, border = cues.other, cues.own.upper
-    gap = crossing(rule_given(cues, other.mean), border - other.mean, 0.0)
-    reach = _reach(square(gap_score(cues, other.mean, gap)) + 6.0)
-    grid = _grid(cues, _features(cues, border, broadcast(0.0), 1.65), reach)
+    other = cues.other
+    reach = _reach(square(gap_score(cues, other.mean, gap_at_border(cues, other.mean))) + 6.0)
+    grid = _grid(cues, button_features(cues), reach)
     below, above, power, ratio = broadcast(0.0), broadcast(0.0), grid.first, exp(grid.step)
     while any_lane(power <= grid.last):
-        v, weight = _node(grid, power)
+        v, weight = node_at(grid, power)
         weight *= exp(-0.5 * square(v - other.mean) * other.precision)
-        z = gap_score(cues, v, crossing(rule_given(cues, v), border - v, 0.0))
-        tail = weight * normal_cdf(-abs(z))
-        below += where(z < 0.0, tail, weight - tail)
-        above += where(z < 0.0, weight - tail, tail)
-        power *= ratio
-    return where(below < above, below, -maximum(above, 1e-200)) / (below + above)
+        tails = weighted_tails(gap_score(cues, v, gap_at_border(cues, v)), weight)
+        below, above, power = below + tails[0], above + tails[1], power * ratio
+    return smaller_side(below, above)
 
 
 @implements(evaluate, Density)
@@ -202,18 +166,19 @@ def _density(task: Any, cues: Cues, moments: Any) -> Lanes:
     # Two points bound the distance: one without motor error, and one without sensory error.
     exact = gap_score(cues, other.mean, crossing(rule, report - other.mean, 0.0))
     slip = estimates(cues, rule, other.mean, own.shrink * own.mean - other.mean)[0] - report
-    reach = _reach(minimum(square(exact), square(slip / blur)))
+    half = (report - own.lower) / blur
+    reach = _reach(minimum(square(exact) + half * half, square(abs(slip) / blur + half)))
     rate, place, narrow = _features(cues, report, blur, 1.0)
     scale = 1.0 / (other.sd * own.shrink * own.sd * blur * ROOT_TWO_PI**3)
     if len(moments):  # each report has its own narrow feature
-        reach, rate, narrow = broadcast(REACH), rate + narrow, 0.0 * narrow
+        rate, narrow = rate + narrow, 0.0 * narrow
     if task.both:
         reach, rate = broadcast(REACH), rate + 2.0 / square(other.motor_sd)
         scale /= other.motor_sd * ROOT_TWO_PI
-    grid = _grid(cues, _Features(rate, place, narrow), reach)
+    grid = _grid(cues, Features(rate, place, narrow), reach)
     result, power, ratio = broadcast(0.0), grid.first, exp(grid.step)
     while any_lane(power <= grid.last):
-        v, weight = _node(grid, power)
+        v, weight = node_at(grid, power)
         distance = square(v - other.mean) * other.precision
         left = sqrt(maximum(reach * reach - value_of(distance), 0.0))
         weight *= scale * exp(-0.5 * distance)
@@ -235,7 +200,8 @@ def _over_gap(
     rate *= clip(reach * reach * (1 / _MARGIN), 0.2, 1.0)  # a small share needs less precision
     spacing = value_of(maximum(1.0 / sqrt(rate), (high - gap) * (1 / _MOST_NODES)))
     result, weight, per_blur = broadcast(0.0), weight * spacing, 1.0 / blur
-    for _ in range(_MOST_NODES):
+    last_term, last_slip = broadcast(0.0), broadcast(0.0)
+    for node in range(_MOST_NODES):
         own, other = estimates(cues, rule, v, gap)
         slip = (own - report) * per_blur
         exponent = square(gap_score(cues, v, gap)) + slip * slip
@@ -243,8 +209,10 @@ def _over_gap(
             exponent += square((other - cues.other.lower) * (1.0 / cues.other.motor_sd))
         term = where(gap < high, weight * exp(-0.5 * exponent), 0.0)
         result, gap = result + term, gap + spacing
-        add_moments(moments, term, slip)
-        if not any_lane(gap < high):
+        if node % 2:
+            add_moments(moments, term, slip, last_term, last_slip)
+        last_term, last_slip = term, slip
+        if (node % 2 or not len(moments)) and not any_lane(gap < high):
             break
     return result
 

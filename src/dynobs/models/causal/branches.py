@@ -26,6 +26,7 @@ from dynobs.models.causal.cues import (
     normal_density,
     peak_growth,
     rule_given,
+    smaller_side,
     square,
     with_borders,
     with_cues,
@@ -34,8 +35,11 @@ from dynobs.models.causal.quadrature import (
     KINKED,
     SMOOTH,
     Care,
+    Features,
+    grid_for,
     integrand,
     integrate,
+    node_at,
     opening,
 )
 from dynobs.models.causal.sharing import add_moments
@@ -51,9 +55,10 @@ from dynobs.numerics.lanes import (
     store,
     where,
 )
-from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_mass, normal_tail
+from dynobs.numerics.special import ROOT_TWO_PI, exp, normal_mass, normal_tail
 
 POSTERIOR, MATCHING, CRITERION = range(3)  # how the observer decides that the cause is common
+_LARGEST = 300.0  # log-odds, so that a product of two odds is finite
 
 
 class Branch(NamedTuple):
@@ -65,7 +70,7 @@ class Branch(NamedTuple):
 
 
 class Unity(NamedTuple):
-    """P(same), or −P(different) where that is the smaller, to keep its precision."""
+    """P(same), as `smaller_side` gives it."""
 
     decision: int
 
@@ -125,11 +130,36 @@ def branch_probability(task: Any, cues: Cues, moments: Any) -> Lanes:
 
 @implements(evaluate, Unity)
 def _unity(task: Any, cues: Cues, more: Any) -> Lanes:
+    """The trapezoid rule over w.
+
+    If the peak is below 0, nothing is called the same within |e| < size. Then e² = size² + w², in
+    which the integrand is smooth and even on each side of 0. Otherwise e = w.
+    """
     e, y = _variables(cues, True)
-    odds = _log_odds(cues, True, task.decision)
-    spread = 0.23 * odds.curvature * y.sd * y.sd  # half the median of a squared normal
-    sign = where(_odds_at(odds, e.mean, y.mean) > spread, -1.0, 1.0)
-    return sign * maximum(_judged(_Judged(e, y, odds, sign, task.decision, cues.own, more)), 1e-300)
+    odds, size, hole = _log_odds(cues, True, task.decision), broadcast(FAR), broadcast(0.0)
+    if task.decision == POSTERIOR:
+        size = minimum(sqrt(2.0 * abs(odds.peak) / odds.growth), FAR)
+        hole = where(odds.peak < 0.0, size * size, 0.0)
+    low, high = e.mean - REACH * e.sd, e.mean + REACH * e.sd
+    low = copysign(sqrt(maximum(low * low - hole, 0.0)), low)
+    high = copysign(sqrt(maximum(high * high - hole, 0.0)), high)
+    slope = (abs(odds.tilt) + sqrt(odds.growth / odds.curvature)) / y.sd
+    features = Features(
+        1.5 / square(e.sd) + 1.2 * slope * slope, broadcast(0.0), 6.0 / square(size)
+    )
+    grid = grid_for(low, high, features, 3.0)
+    same, different, power, ratio = broadcast(0.0), broadcast(0.0), grid.first, exp(grid.step)
+    # The less likely judgement is found directly. 0.23 is half the median of a squared normal.
+    sign = where(_odds_at(odds, e.mean, y.mean) > 0.23 * odds.curvature * y.sd * y.sd, -1.0, 1.0)
+    while any_lane(power <= grid.last):
+        w, weight = node_at(grid, power)
+        place = copysign(sqrt(hole + w * w), w)
+        weight *= where(hole > 0.0, w / place, 1.0) * normal_density(place - e.mean, e.sd)
+        found = weight * _taken(place, y, odds, sign, task.decision)
+        same += where(sign > 0.0, found, weight - found)
+        different += where(sign > 0.0, weight - found, found)
+        power *= ratio
+    return smaller_side(same, where(hole > 0.0, maximum(1.0 - same, 0.0), different))
 
 
 @implements(evaluate, Inference)
@@ -267,24 +297,26 @@ def _judged(problem: _Judged) -> Lanes:
 
 @implements(integrand, _Judged)
 def _judged_density(problem: Any, e: Lanes, weight: Lanes) -> Lanes:
-    y, odds, own = problem.y, problem.odds, problem.own
-    found = normal_density(e - problem.e.mean, problem.e.sd)
-    # From here on y is a z-score.
-    per_sd = 1.0 / y.sd
+    own, found = problem.own, normal_density(e - problem.e.mean, problem.e.sd)
+    found *= _taken(e, problem.y, problem.odds, problem.sign, problem.decision)
+    if len(problem.moments):
+        slip = clip((e - 0.5 * (own.lower + own.upper)) / own.motor_sd, -30.0, 30.0)
+        term = weight * found * normal_density(slip, 1.0) / own.motor_sd
+        add_moments(problem.moments, term, slip, broadcast(0.0), broadcast(0.0))
+    return found
+
+
+@inline
+def _taken(e: Lanes, y: _Normal, odds: _Odds, sign: Lanes, decision: int) -> Lanes:
+    """P(y is within its limits, and the observer says same (sign 1) or different), given e."""
+    per_sd = 1.0 / y.sd  # from here on, y is a z-score
     best, centre = odds.peak + 0.5 * odds.growth * e * e, (odds.tilt * e - y.mean) * per_sd
     lower, upper = (y.lower - y.mean) * per_sd, (y.upper - y.mean) * per_sd
     curvature = odds.curvature * y.sd * y.sd
-    if problem.decision == MATCHING:
-        found *= _matched(_Matched(best, centre, curvature, problem.sign), lower, upper)
-    else:
-        radius = sqrt(maximum(best, 0.0) * (2.0 / curvature))
-        found *= judged_mass(lower, upper, centre - radius, centre + radius, problem.sign)
-    if len(problem.moments):
-        slip = clip((e - 0.5 * (own.lower + own.upper)) / own.motor_sd, -30.0, 30.0)
-        add_moments(
-            problem.moments, weight * found * normal_density(slip, 1.0) / own.motor_sd, slip
-        )
-    return found
+    if decision == MATCHING:
+        return _matched(_Matched(best, centre, curvature, sign), lower, upper)
+    radius = sqrt(maximum(best, 0.0) * (2.0 / curvature))
+    return judged_mass(lower, upper, centre - radius, centre + radius, sign)
 
 
 class _Matched(NamedTuple):
@@ -296,35 +328,44 @@ class _Matched(NamedTuple):
     sign: Lanes
 
 
+@inline
+def _against(problem: Any, z: Lanes) -> Lanes:
+    """The odds against the branch."""
+    odds = problem.best - 0.5 * problem.curvature * square(z - problem.centre)
+    return exp(minimum(-problem.sign * odds, _LARGEST))
+
+
 @implements(integrand, _Matched)
 def _matched_density(problem: Any, z: Lanes, weight: Lanes) -> Lanes:
-    odds = problem.best - 0.5 * problem.curvature * square(z - problem.centre)
-    return logistic(problem.sign * odds) * normal_density(z, 1.0)
+    return normal_density(z, 1.0) / (1.0 + _against(problem, z))
 
 
 @inline
 def _matched(problem: _Matched, lower: Lanes, upper: Lanes) -> Lanes:
     """The integral between two z-scores.
 
-    Without limits or overflow, the trapezoid rule is far quicker: on an even grid, the exponential
-    of a quadratic follows from two multiplications a node.
+    Without limits, the trapezoid rule is far quicker: on an even grid, the exponential of a
+    quadratic follows from two multiplications a node, unless it would overflow.
     """
     best, centre, curvature, sign = problem
-    largest = abs(best) + 0.5 * curvature * square(abs(centre) + REACH)
-    if any_lane((lower > -1e15) | (upper < 1e15) | ~(largest < 300.0)):
+    if any_lane((lower > -1e15) | (upper < 1e15)):
         care = Care(SMOOTH, FAR, broadcast(FAR), False)
         return integrate(problem, maximum(lower, -REACH), minimum(upper, REACH), care)
-    needed, count = REACH * sqrt(1.2 + 0.4 * curvature * (2.0 * maximum(best, 0.0) + 3.0)), 8
-    while any_lane(needed > count):
+    overflows = any_lane(abs(best) + 0.5 * curvature * square(abs(centre) + REACH) > _LARGEST)
+    needed, count = REACH * sqrt(1.2 + 0.4 * curvature * (2.0 * clip(best, 0.0, 50.0) + 3.0)), 8
+    while count < 400 and any_lane(needed > count):
         count += 1
     step, bend = REACH / count, sign * curvature
-    above = below = exp(0.5 * bend * centre * centre - sign * best)  # the odds against the branch
+    above = below = _against(problem, broadcast(0.0))
     up, down = exp(bend * step * (0.5 * step - centre)), exp(bend * step * (0.5 * step + centre))
     result, curve = 1.0 / (1.0 + above), up * down
     weight, ratio = 1.0, math.exp(-0.5 * step * step)
     fade = ratio * ratio
-    for _ in range(count):
-        above, below, weight = above * up, below * down, weight * ratio
-        up, down, ratio = up * curve, down * curve, ratio * fade
+    for node in range(1, count + 1):
+        if overflows:
+            above, below = _against(problem, node * step), _against(problem, -node * step)
+        else:
+            above, below, up, down = above * up, below * down, up * curve, down * curve
+        weight, ratio = weight * ratio, ratio * fade
         result += weight * (2.0 + above + below) / ((1.0 + above) * (1.0 + below))
     return result * (step / ROOT_TWO_PI)

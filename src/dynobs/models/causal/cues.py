@@ -11,7 +11,7 @@ import numpy as np
 from dynobs.models.localisation.rule import known_reliability, prior_log_odds
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, maximum, minimum, sqrt, store
+from dynobs.numerics.lanes import Lanes, load, maximum, minimum, sqrt, store, where
 from dynobs.numerics.special import ROOT_TWO_PI, exp
 
 INPUTS = (
@@ -23,6 +23,7 @@ FAR = 1e30  # stands for an infinite border
 DIFFERENT, SAME, EITHER = range(3)  # the judgement of unity that goes with an estimate
 
 _N_INPUTS = len(INPUTS)
+_SCALES = tuple(k for k, name in enumerate(INPUTS) if name.endswith("_sd"))
 
 
 class Cue(NamedTuple):
@@ -51,31 +52,52 @@ def evaluate(task: Any, cues: Cues, more: np.ndarray) -> Lanes:
 
 @kernel
 def run(
-    task: Any, table: np.ndarray, seeds: np.ndarray, index: np.ndarray, borders: Any, n_results: int
-) -> np.ndarray:
-    """(blocks, results, WIDTH), whose lanes run over the jobs and, within a job, over the sets.
+    task: Any, table: np.ndarray, seeds: np.ndarray, index: np.ndarray, borders: Any, results: Any
+) -> None:
+    """Fill in the `results` (jobs, sets, results) whose first is NaN.
 
     Input k of a job is table[index[job, k], set] + seeds[k, set], so imaginary seeds give
     derivatives. `borders` (jobs, 4) holds the own and the other report.
     """
-    n_sets, job, chosen = seeds.shape[1], 0, 0
-    results = np.zeros((-(-len(index) * n_sets // WIDTH), n_results, WIDTH), seeds.dtype)
+    n_jobs, n_sets, n_results = results.shape
     inputs = np.empty((_N_INPUTS + 4, WIDTH), seeds.dtype)
-    for block in range(len(results)):
-        for lane in range(WIDTH):
-            for k in range(_N_INPUTS):
-                inputs[k, lane] = table[index[job, k], chosen] + seeds[k, chosen]
-            for k in range(4):
-                inputs[_N_INPUTS + k, lane] = borders[job, k]
-            chosen += 1
-            if chosen == n_sets:
-                job, chosen = min(job + 1, len(index) - 1), 0
-        store(results[block], 0, evaluate(task, _cues(inputs), results[block, 1:]))
-    return results
+    memory = np.empty((n_results + 1) * WIDTH, seeds.dtype)
+    start = (64 - np.intp(memory.ctypes.data) % 64) // memory.itemsize  # on a cache line, for speed
+    sums = memory[start : start + n_results * WIDTH].reshape(n_results, WIDTH)
+    items, count = np.empty((WIDTH, 2), np.intp), 0
+    # The slowest lane sets the pace, so lanes share a job only if the sets are alike.
+    by_job = n_jobs > 0 and _are_alike(table, index[0], n_sets)
+    for item in range(n_jobs * n_sets):
+        job, chosen = divmod(item, n_sets) if by_job else (item % n_jobs, item // n_jobs)
+        if np.isnan(results[job, chosen, 0].real):
+            items[count, 0], items[count, 1], count = job, chosen, count + 1
+        if count == WIDTH or (count and item == n_jobs * n_sets - 1):
+            for lane in range(WIDTH):  # the last item also fills any empty lanes
+                job, chosen = items[min(lane, count - 1), 0], items[min(lane, count - 1), 1]
+                for k in range(_N_INPUTS):
+                    inputs[k, lane] = table[index[job, k], chosen] + seeds[k, chosen]
+                for k in range(4):
+                    inputs[_N_INPUTS + k, lane] = borders[job, k]
+            sums.fill(0.0)
+            store(sums, 0, evaluate(task, cues_in(inputs), sums[1:]))
+            for lane in range(count):
+                for k in range(n_results):
+                    results[items[lane, 0], items[lane, 1], k] = sums[k, lane]
+            count = 0
 
 
 @inline
-def _cues(inputs: np.ndarray) -> Cues:
+def _are_alike(table: np.ndarray, inputs: np.ndarray, n_sets: int) -> bool:
+    for k in _SCALES:
+        for chosen in range(n_sets):
+            if not 0.7 < table[inputs[k], chosen] / table[inputs[k], 0] < 1.4:
+                return False
+    return True
+
+
+@inline
+def cues_in(inputs: np.ndarray) -> Cues:
+    """From an array (`INPUTS` and then the four borders, WIDTH)."""
     prior, odds = 1.0 / square(load(inputs, 5 * WIDTH)), prior_log_odds(load(inputs, 6 * WIDTH))
     own, other = _cue(inputs, 0, prior), _cue(inputs, 1, prior)
     return Cues(own, other, prior, odds, load(inputs, 7 * WIDTH))
@@ -126,6 +148,12 @@ def fused_sd(cues: Cues) -> Lanes:
     """The SD of the fused estimate from trial to trial."""
     both = cues.own.precision + cues.other.precision
     return sqrt(both) / (both + cues.prior_precision)
+
+
+@inline
+def smaller_side(share: Lanes, rest: Lanes) -> Lanes:
+    """A probability, or minus its complement where that is the smaller, to keep its precision."""
+    return where(share < rest, share, -maximum(rest, 1e-200)) / (share + rest)
 
 
 @inline

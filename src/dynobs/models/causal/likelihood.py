@@ -14,9 +14,10 @@ from scipy import sparse
 
 from dynobs.models.causal.averaging import Below, Density
 from dynobs.models.causal.branches import CRITERION, MATCHING, POSTERIOR, Branch, Inference, Unity
+from dynobs.models.causal.crossings import tabulated_below
 from dynobs.models.causal.cues import DIFFERENT, EITHER, FAR, INPUTS, SAME, run
 from dynobs.models.causal.joint import BothBelow, Pointed
-from dynobs.models.causal.sharing import Conditions
+from dynobs.models.causal.sharing import Conditions, runs
 from dynobs.models.graph import TANGENT
 from dynobs.models.localisation.rule import CERTAIN
 from dynobs.trials.distinct import distinct_rows
@@ -116,8 +117,9 @@ def infer(strategy: str, *inputs: np.ndarray | float) -> tuple[np.ndarray, ...]:
     values = np.array(np.broadcast_arrays(*inputs, 1.0, 1.0), float).reshape(len(INPUTS), -1)
     index = np.ascontiguousarray(np.arange(values.size).reshape(values.shape).T)
     task, seeds = Inference(_DECISIONS.get(strategy, POSTERIOR)), np.zeros((len(INPUTS), 1))
-    found = run(task, values.reshape(-1, 1), seeds, index, np.zeros((len(index), 4)), 4)
-    *places, odds = found.transpose(1, 0, 2).reshape(4, -1)[:, : len(index)]
+    found = np.full((len(index), 1, 4), np.nan)
+    run(task, values.reshape(-1, 1), seeds, index, np.zeros((len(index), 4)), found)
+    *places, odds = found[:, 0].T
     if strategy == "criterion":
         odds = np.sign(odds) * CERTAIN
     centre = values[INPUTS.index("prior_mean")]
@@ -189,21 +191,28 @@ class _Batch:
         borders: np.ndarray,
     ) -> None:
         # The means come last, so that neighbouring lanes have like noises, and need like work.
-        job_of, jobs = distinct_rows([*index.T[::-1], *borders.T], len(index))
+        means, border = index.T[1::-1], borders.T[1]
+        keys = (border, *means) if isinstance(task, Below) else (*means, *borders.T)
+        job_of, jobs = distinct_rows([*index.T[2:], *keys], len(index))
         self.task, self._roles = task, _SWAPPED if swapped else np.arange(len(INPUTS))
         self._index, self._borders = np.ascontiguousarray(index[jobs], np.intp), borders[jobs]
         self.signs = sparse.csr_array((signs, (units, job_of)), (n_units, len(jobs)))
         is_integral = isinstance(task, Density) or getattr(task, "judgement", EITHER) != EITHER
-        can_share = is_pointed and is_integral and not isinstance(task, Pointed)
-        self._conditions = Conditions(self._index, self._borders) if can_share else None
+        self._conditions, self._groups = None, np.empty((0, 2), int)
+        if is_pointed and is_integral and not isinstance(task, Pointed):
+            self._conditions = Conditions(self._index, self._borders)
+        elif isinstance(task, Below):
+            changes = np.diff(self._index[:, 2:], axis=0).any(axis=1) | (np.diff(border[jobs]) != 0)
+            starts, sizes = runs(changes)
+            self._groups = np.c_[starts, starts + sizes][sizes > 3]
 
     def results(self, table: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """(jobs, sets)."""
-        seeds, n_sets = np.ascontiguousarray(seeds[self._roles]), seeds.shape[1]
-        result, alone = np.empty((len(self._index), n_sets), seeds.dtype), slice(None)
-        if self._conditions and self._conditions.sizes.max() > 4:
-            alone = ~self._conditions.share(self.task, table, seeds, result)  # type: ignore[assignment]
-        index = self._index[alone]
-        found = run(self.task, table, seeds, index, self._borders[alone], 1)
-        result[alone] = found.ravel()[: len(index) * n_sets].reshape(-1, n_sets)
+        """(jobs, sets). Jobs share work where they can, and the rest are run one by one."""
+        seeds, n_sets = seeds[self._roles], seeds.shape[1]
+        result = np.full((len(self._index), n_sets), np.nan, seeds.dtype)
+        if self._conditions:
+            self._conditions.share(self.task, table, seeds, result)
+        elif len(self._groups) and not np.iscomplexobj(seeds):
+            result = tabulated_below(table, n_sets, self._index, self._borders, self._groups)
+        run(self.task, table, seeds, self._index, self._borders, result.reshape(*result.shape, 1))
         return result

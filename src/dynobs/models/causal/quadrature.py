@@ -1,16 +1,21 @@
-"""Adaptive Gauss–Lobatto quadrature on lanes."""
+"""Two rules of quadrature on lanes.
+
+The trapezoid rule is the quicker, for an integrand that is smooth and fades at both ends. Adaptive
+Gauss–Lobatto panels take limits, kinks and steps.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
 
-from dynobs.models.causal.cues import FAR, clip
+from dynobs.models.causal.cues import FAR, clip, square
 from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import (
     Lanes,
     any_lane,
     broadcast,
+    copysign,
     floor,
     maximum,
     minimum,
@@ -18,6 +23,7 @@ from dynobs.numerics.lanes import (
     value_of,
     where,
 )
+from dynobs.numerics.special import exp, log
 
 # Limits on a panel's last Legendre coefficients. They are about as large as the error at a kink or
 # a steep step, and about the root of the error for a smooth integrand.
@@ -106,3 +112,64 @@ def _by_panels(problem: Any, low: Lanes, span: Lanes, ease: Lanes, care: Care) -
         step *= where(again, where(error < 100.0, 0.55, 0.35), where(error < 1e-3, 3.0, 1.2))
         step, shortest = minimum(clip(step, 0.9 * shortest, limit), left), 1.05 * shortest
     return result
+
+
+class Features(NamedTuple):
+    """What the trapezoid rule must resolve. A *rate* sums 1/width² over some features.
+
+    The spacing is one over the root of the rate. So the nodes, and the result, move smoothly with
+    the parameters.
+    """
+
+    rate: Lanes  # everywhere
+    place: Lanes  # of one narrow feature
+    narrow: Lanes  # its rate
+
+
+class Grid(NamedTuple):
+    """Nodes x = centre + scale·asinh(squeeze·sinh τ), for evenly spaced τ.
+
+    One is at the centre. Far from there they are evenly spaced, and near it they are `squeeze`
+    times as far apart. A feature that is n times as narrow costs only about log n more nodes.
+    """
+
+    centre: Lanes
+    scale: Lanes
+    squeeze: Lanes
+    step: Lanes  # of τ
+    first: Lanes  # exp τ
+    last: Lanes
+
+
+@inline
+def grid_for(low: Lanes, high: Lanes, features: Features, widening: float) -> Grid:
+    """Away from the narrow feature, the spacing grows e-fold in `widening` nodes."""
+    low, high = value_of(low), value_of(high)
+    rate, place = value_of(features.rate), value_of(features.place)
+    centre, span = clip(place, low, high), high - low
+    narrow = 1.0 / (1.0 / value_of(features.narrow) + square((place - centre) / widening))
+    spacing = maximum(1.0 / sqrt(rate), 1e-4 * span)
+    squeeze = clip(1.0 / (spacing * sqrt(rate + narrow)), 1e-6, 1.0)
+    scale = maximum(widening * spacing, 0.01 * span)
+    first, last = _power((low - centre) / scale, squeeze), _power((high - centre) / scale, squeeze)
+    step = spacing / scale
+    return Grid(centre, scale, squeeze, step, exp(-step * floor(-log(first) / step)), last)
+
+
+@inline
+def _power(x: Lanes, squeeze: Lanes) -> Lanes:
+    """exp τ, where squeeze·sinh τ = sinh x."""
+    sinh = (exp(abs(x)) - exp(-abs(x))) * (0.5 / squeeze)
+    larger = sinh + sqrt(1.0 + sinh * sinh)
+    return where(x < 0.0, 1.0 / larger, larger)
+
+
+@inline
+def node_at(grid: Grid, power: Lanes) -> tuple[Lanes, Lanes]:
+    """The place and the weight of the node at exp τ = `power`. Past the last, the weight is 0."""
+    inside, power = power <= grid.last, minimum(power, grid.last)
+    inverse = 1.0 / power
+    x = 0.5 * grid.squeeze * (power - inverse)
+    root = sqrt(1.0 + x * x)
+    weight = grid.scale * grid.step * 0.5 * grid.squeeze * (power + inverse) / root
+    return grid.centre + grid.scale * copysign(log(abs(x) + root), x), where(inside, weight, 0.0)

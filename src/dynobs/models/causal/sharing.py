@@ -18,18 +18,16 @@ from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import Lanes, broadcast, load, store
 from dynobs.numerics.special import exp
 
-_WIDEST = 8.0  # motor SDs between reports that share an integral
+_WIDEST = 6.0  # motor SDs between reports that share an integral
 _OTHER_SD, _MOTOR = INPUTS.index("other_sd"), INPUTS.index("own_motor_sd")
 
 
 @inline
-def add_moments(moments: np.ndarray, term: Lanes, slip: Lanes) -> None:
-    """Add term·slipᵏ to row k. The count of rows is even."""
-    odd, square = term * slip, slip * slip
-    for row in range(0, len(moments) * WIDTH, 2 * WIDTH):
-        store(moments, row, load(moments, row) + term)
-        store(moments, row + WIDTH, load(moments, row + WIDTH) + odd)
-        term, odd = term * square, odd * square
+def add_moments(moments: Any, term: Lanes, slip: Lanes, term_2: Lanes, slip_2: Lanes) -> None:
+    """Add term·slipᵏ to row k, for two nodes, since the time goes in reading and writing rows."""
+    for row in range(0, len(moments) * WIDTH, WIDTH):
+        store(moments, row, load(moments, row) + (term + term_2))
+        term, term_2 = term * slip, term_2 * slip_2
 
 
 class Conditions:
@@ -37,36 +35,50 @@ class Conditions:
 
     def __init__(self, index: np.ndarray, borders: np.ndarray) -> None:
         self._index, self._borders = index, borders
-        self._starts, self.sizes = _runs(np.diff(index, axis=0).any(axis=1))
-        self._condition = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        self._starts, self._sizes = runs(np.diff(index, axis=0).any(axis=1))
+        self._condition = np.repeat(np.arange(len(self._sizes)), self._sizes)
 
-    def share(self, task: Any, table: np.ndarray, seeds: np.ndarray, result: Any) -> np.ndarray:
-        """Fill in `result` (jobs, sets) where reports lie close. Returns a mask of those jobs."""
+    def share(self, task: Any, table: np.ndarray, seeds: np.ndarray, result: Any) -> None:
+        """Fill in `result` (jobs, sets) where reports lie close."""
+        if self._sizes.max() < 4:
+            return
+        # The least motor noise says what is close, so sets with far more are taken apart.
+        motor = np.log(table[self._index[0, _MOTOR], : seeds.shape[1]])
+        kinds = np.floor(1.5 * (motor - motor.min()))
+        if not kinds.any():
+            self._share(task, table, seeds, result)
+            return
+        for sets in (np.flatnonzero(kinds == kind) for kind in np.unique(kinds[kinds >= 0])):
+            own = result.take(sets, axis=1)
+            self._share(task, table.take(sets, axis=1), seeds.take(sets, axis=1), own)
+            result[:, sets] = own
+
+    def _share(self, task: Any, table: np.ndarray, seeds: np.ndarray, result: Any) -> None:
         reports, condition, index = self._borders[:, 0], self._condition, self._index[self._starts]
         motor, other_sd = (table[index[:, k], : seeds.shape[1]] for k in (_MOTOR, _OTHER_SD))
         # Cut each condition's reports into equal stretches.
         least, lowest = motor.min(axis=1), reports[self._starts]
-        span = reports[self._starts + self.sizes - 1] - lowest + 1e-6 * least
+        span = reports[self._starts + self._sizes - 1] - lowest + 1e-6 * least
         length = span / np.ceil(span / (_WIDEST * least))
         stretch = np.floor((reports - lowest[condition]) / length[condition])
-        first, sizes = _runs((np.diff(stretch) != 0) | (np.diff(condition) != 0))
+        first, sizes = runs((np.diff(stretch) != 0) | (np.diff(condition) != 0))
         low, high = reports[first], reports[first + sizes - 1]
         half = (high - low) / (2 * least[condition[first]])
         # Sharing needs an even grid of the other measurement that resolves the motor noise.
-        worth = (30 * motor > other_sd).all(axis=1)[condition[first]] & (sizes > 3 + 2 * half)
+        worth = (30 * motor > other_sd).all(axis=1)[condition[first]] & (sizes > 1.5 + half)
         shared = np.repeat(worth, sizes)
         if worth.any():
             borders, sizes, half = self._borders[first[worth]], sizes[worth], half[worth].max()
             borders[:, 1] = high[worth]
-            count = 2 * int(0.5 * half**2 + 4.5 * half + 6)  # for an error of 1e-10
-            moments = run(task, table, seeds, self._index[first[worth]], borders, 1 + count)
+            count = int(half**2 + 9 * half + 11)  # for an error of 1e-10
+            moments = np.full((len(sizes), seeds.shape[1], 1 + count), np.nan, seeds.dtype)
+            run(task, table, seeds, self._index[first[worth]], borders, moments)
             offsets = reports[shared] - np.repeat(borders[:, :2].mean(axis=1), sizes)
             offsets = offsets * (1 / (motor + seeds[_MOTOR])).T.take(condition[shared], axis=1)
             result[shared] = _densities(moments, np.r_[0, np.cumsum(sizes)], offsets).T
-        return shared
 
 
-def _runs(changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def runs(changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The starts and lengths of runs, given whether each item differs from the next."""
     starts = np.flatnonzero(np.r_[True, changes, True])
     return starts[:-1], np.diff(starts)
@@ -75,14 +87,13 @@ def _runs(changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @kernel
 def _densities(moments: np.ndarray, starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """(sets, reports), for the reports r in `offsets`. Each job has those from its start on."""
-    result, n_sets, count = np.empty_like(offsets), len(offsets), moments.shape[1] - 1
+    result, n_sets, count = np.empty_like(offsets), len(offsets), moments.shape[2] - 1
     lanes, terms = np.zeros(WIDTH, offsets.dtype), np.empty((count, WIDTH), offsets.dtype)
     per_factorial = 1.0 / np.cumprod(np.maximum(np.arange(count), 1.0))
     for job in range(len(starts) - 1):
         for chosen in range(n_sets):
-            block, lane = divmod(job * n_sets + chosen, WIDTH)
             for power in range(count):
-                term = moments[block, 1 + power, lane] * per_factorial[power]
+                term = moments[job, chosen, 1 + power] * per_factorial[power]
                 for each in range(WIDTH):
                     terms[power, each] = term
             for start in range(starts[job], starts[job + 1], WIDTH):
