@@ -200,3 +200,16 @@ def test_fits_stored_in_format_1_open_whole(kind):
     heights = (fit.log_likelihood() * fit.weights).reshape(4, 60).sum(axis=1)
     gaps = fit.scores()["log_likelihood"] - heights
     assert gaps.between(-1e-6, 1e-6 if kind == "bootstrap" else 5).all()
+
+
+@pytest.mark.parametrize("kind", ["posterior", "profile", "bootstrap", "pooled"])
+def test_fits_stored_in_format_2_open_whole(kind):
+    """Simulated subjects, with a gap in `trial`, formulas, and slashes in parameters' names."""
+    path = STORED / f"format-2-{kind}.nc"
+    fit, expected = dynobs.load(path), pd.read_csv(path.with_suffix(".csv"))
+    found = pd.concat([fit.summary(), fit.population_summary() if kind == "pooled" else None])
+    today = pd.Series(fit.log_likelihood()).groupby(fit.trials["subject"]).sum()
+    found = found.assign(log_likelihood=found["subject"].map(today))
+    pd.testing.assert_frame_equal(found[expected.columns].reset_index(drop=True), expected)
+    assert fit.subjects == ["007", "7", "=1+1", "é"]
+    assert fit.trials["rt"].count() == 4 * 119
