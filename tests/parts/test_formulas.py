@@ -221,6 +221,24 @@ def test_an_empty_covariate_is_named_unless_the_trial_was_missed():
         dynobs.fit(model, table.assign(pupil=table["pupil"].mask(table.index == row)))
 
 
+def test_a_blank_is_no_level():
+    table = study().replace({"drug": {"low": " "}})
+    with pytest.raises(dynobs.InputError, match="column 'drug': the formula's term is empty"):
+        dynobs.fit(dynobs.model("sdt", formulas={"bias": "drug"}), table)
+
+
+@pytest.mark.parametrize(("name", "drives"), [("sdt", "bias"), ("glm", "intercept")])
+def test_a_learner_that_sets_the_constant_needs_stimuli_round_zero(name, drives):
+    def step(count, rate):
+        return count + 1, rate**count
+
+    model = dynobs.model(name).with_learner(
+        "fading", lambda: 0.0, step, {"rate": (0, 1)}, drives=drives
+    )
+    with pytest.raises(dynobs.InputError, match="--zero"):
+        dynobs.fit(model, study().assign(stimulus=lambda t: t["stimulus"] + 45), "ml")
+
+
 def test_a_word_among_numbers_is_no_level():
     table = study().astype({"pupil": object})
     table.loc[7, "pupil"] = "blink"

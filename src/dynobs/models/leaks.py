@@ -43,6 +43,8 @@ def refuse_replaying(rows: Rows, columns: Iterable[str]) -> None:
                         f"{column!r} follows from the recorded responses, so a simulation would "
                         f"replay them. Use lag({name}, {max(k, 1)}) in a formula, or "
                         f"previous_{name} in a learner: those follow the simulated responses."
+                        + " They need the column 'category', the correct answer."
+                        * (name == "correct")
                     )
 
 

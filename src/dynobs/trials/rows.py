@@ -138,7 +138,8 @@ class Rows:
         cells = self.table[name]
         if pd.api.types.is_numeric_dtype(cells):
             return None
-        factor = Factor(*labels(self.table, name))
+        cells = cells.mask(cells.astype(str).str.strip() == "")  # a blank is no level
+        factor = Factor(*labels(cells.to_frame(name), name))
         if isinstance(cells.dtype, pd.CategoricalDtype):
             declared = dict.fromkeys(map(text, cells.cat.categories))
             return factor.in_order([level for level in declared if level in factor.levels])

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.models.base import Model
-from dynobs.models.discrimination import choice_checks
+from dynobs.models.discrimination import choice_checks, stimuli
 from dynobs.models.discrimination.scales import StimulusScale
 from dynobs.models.graph import Quantity
 from dynobs.models.observer import Observer
@@ -167,6 +167,18 @@ class ChoiceModel(Model):
     def scale(self, trials: pd.DataFrame | None) -> StimulusScale:
         has_stimuli = trials is not None and "stimulus" in trials
         return StimulusScale.of(numbers(trials, "stimulus") if has_stimuli else None)  # type: ignore[arg-type]
+
+    def check_fittable(self, trials: pd.DataFrame) -> None:
+        super().check_fittable(trials)
+        # A learner that sets the constant, and never sees the stimuli, cannot find their centre.
+        is_blind = any(
+            {"bias", "intercept"} & {*each.drives} and "stimulus" not in each.arguments
+            for each in self.learners
+        )
+        is_signed = "guess" not in [*self.constraints.fixed, *self.constraints.free]
+        is_moved = "centre" in self.option_names() or self.options.get("shape") == "weibull"
+        if is_blind and is_signed and not is_moved and "stimulus" in self.used_columns(trials):
+            stimuli.refuse_another_origin(trials)
 
     def usual_noise(self, trials: pd.DataFrame, name: str = "sigma") -> dict[str, float]:
         """Charlton et al.'s simulated noise, 2° at high contrast and else 5°, for these stimuli."""
