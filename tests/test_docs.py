@@ -1,5 +1,8 @@
 """The docs' examples run: each page's blocks in order, in one namespace and an empty folder."""
 
+import doctest
+import inspect
+import pkgutil
 import re
 import shlex
 import shutil
@@ -12,6 +15,7 @@ from dynobs import cli
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n+)?```(\w*)\n(.*?)```", re.DOTALL)
+DIRECTIVE = re.compile(r"^::: (\S+)(?:\n +options:\n +members: (.*))?", re.MULTILINE)
 
 
 @pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
@@ -26,6 +30,20 @@ def test_examples_run(page, tmp_path, monkeypatch):
         for line in code.replace("\\\n", " ").splitlines():
             if language == "bash" and not skipped and line.startswith("dynobs "):
                 assert cli.run(shlex.split(line, comments=True)[1:]) == 0, line
+    for function in documented_functions(page):
+        examples = doctest.DocTestParser().get_examples(inspect.getdoc(function) or "")
+        assert examples, f"{function.__qualname__} has no example"
+        own = dict(namespace)
+        for example in (each for each in examples if doctest.SKIP not in each.options):
+            exec(compile(example.source, function.__qualname__, "exec"), own)
+
+
+def documented_functions(page):
+    """Those that the page takes from docstrings: alone, as a class's members or as a module's."""
+    for name, members in DIRECTIVE.findall(page.read_text("utf-8")):
+        found = pkgutil.resolve_name(name)
+        names = re.findall(r"\w+", members) or getattr(found, "__all__", [])
+        yield from filter(inspect.isfunction, [found, *(getattr(found, each) for each in names)])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -19,6 +19,26 @@ def repeated_measures_anova(table: pd.DataFrame, value: str, within: Sequence[st
     `df1`, `df2` and `p` are corrected by Greenhouse and Geisser's `epsilon` where Mauchly's test
     rejects sphericity at 5%, or has too few subjects to be made. A subject with an empty cell is
     left out and named in `note`.
+
+    Parameters
+    ----------
+    table
+        A table with the column `subject`.
+    value
+        The column of the dependent variable.
+    within
+        The columns of the within-subject factors.
+
+    Returns
+    -------
+    DataFrame
+        F, p, partial η² and the test of sphericity for each effect.
+
+    Examples
+    --------
+    >>> bins = analysis.choice_proportions(trials)
+    >>> means = bins.groupby(["subject", "context"], as_index=False)["p_positive"].mean()
+    >>> analysis.repeated_measures_anova(means, "p_positive", ["context"])
     """
     cube, names = _cube(table, value, within)
     complete = ~np.isnan(cube.reshape(len(cube), -1)).any(axis=1)

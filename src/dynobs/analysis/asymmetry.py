@@ -24,6 +24,28 @@ def mirrored_weights(
 
     A pair shares its `bin`, its `time` and, by design, its visual SD. The bins on the two axes of
     symmetry have no partner, which leaves 9 pairs of 20 bins and 7 of 15.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    bins
+        The number of time bins in a period.
+    period
+        The period of the visual noise in seconds. By default, it is found from the table.
+    origin
+        The time at which a period starts. By default, it is found from the table.
+    previous_location
+        Whether the previous trial's cloud is a regressor too.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject, half and bin.
+
+    Examples
+    --------
+    >>> analysis.mirrored_weights(clouds)
     """
     rows = sounds(trials)
     folded = cycle(rows, period, origin)
@@ -45,6 +67,22 @@ def asymmetry_anova(trials: pd.DataFrame, **binning: Any) -> pd.DataFrame:
     """The ANOVA of part × bin, or of jump × part × bin. Takes `auditory_weights`' options.
 
     `difference`, on the row of `part`, is the mean weight of the second half less the first's.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    **binning
+        The options of `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each effect, as from `repeated_measures_anova`.
+
+    Examples
+    --------
+    >>> analysis.asymmetry_anova(clouds, bins=6)
     """
     weights = mirrored_weights(trials, **binning)
     within = [

@@ -25,6 +25,20 @@ def task_statistics(trials: pd.DataFrame) -> pd.DataFrame:
     """For each subject and `phase`: trials, responses, the true hazard and the cue's validity.
 
     The hazard is the share of switches among the trials that follow one of the same session.
+
+    Parameters
+    ----------
+    trials
+        Two-choice trials, with `stimulus`, `context` and `response`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject and phase.
+
+    Examples
+    --------
+    >>> analysis.task_statistics(trials)
     """
     table = _ordered(trials, ["context"])
     follows = ~session_starts(table) & (lost_trials(table) == 0)
@@ -43,7 +57,22 @@ def task_statistics(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def switch_distribution(trials: pd.DataFrame) -> pd.DataFrame:
-    """For each `phase`, the `n_trials` and `share` at each count of `trials_since_switch`."""
+    """For each `phase`, the `n_trials` and `share` at each count of `trials_since_switch`.
+
+    Parameters
+    ----------
+    trials
+        Two-choice trials, with `stimulus`, `context` and `response`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each phase and count.
+
+    Examples
+    --------
+    >>> analysis.switch_distribution(trials)
+    """
     table = _ordered(trials, ["context"])
     table, phase = table.assign(trials_since_switch=context_ages(table)), _present(table, "phase")
     counts = table.groupby([*phase, "trials_since_switch"], dropna=False, observed=True).size()
@@ -56,6 +85,20 @@ def choice_proportions(trials: pd.DataFrame) -> pd.DataFrame:
 
     A subject with more than 15 distinct stimuli has them in 9 bins of equal count, each shown at
     its mean.
+
+    Parameters
+    ----------
+    trials
+        Two-choice trials, with `stimulus`, `context` and `response`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject, condition and stimulus.
+
+    Examples
+    --------
+    >>> analysis.choice_proportions(trials)
     """
     table = _ordered(trials, ["stimulus", "response"])
     table = table.assign(stimulus=numbers(table, "stimulus"), response=binary(table, "response"))

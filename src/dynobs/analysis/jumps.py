@@ -28,6 +28,24 @@ def jump_weights(
 
     A weight more than three scaled median absolute deviations from the subjects' median at its
     time is an outlier: it stays in `raw_weight`, and `weight` is empty.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with the columns `up_jump` and `down_jump`.
+    period
+        The period of the visual noise in seconds. By default, it is found from the table.
+    origin
+        The time at which a period starts. By default, it is found from the table.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject, `direction` and `time`.
+
+    Examples
+    --------
+    >>> analysis.jump_weights(clouds)
     """
     rows = sounds(trials)
     folded = cycle(rows, period, origin)
@@ -42,19 +60,74 @@ def jump_weights(
 
 
 def jump_tests(trials: pd.DataFrame, **folding: Any) -> pd.DataFrame:
-    """Paired t-tests of the weight just after a jump against the weight just before it."""
+    """Paired t-tests of the weight just after a jump against the weight just before it.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with the columns `up_jump` and `down_jump`.
+    **folding
+        `period` and `origin`, as in `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each direction of the jump.
+
+    Examples
+    --------
+    >>> analysis.jump_tests(clouds)
+    """
     return _across_the_jump(jump_weights(trials, **folding), "weight")
 
 
 def jump_errors(trials: pd.DataFrame, predicted: pd.DataFrame, **folding: Any) -> pd.DataFrame:
-    """The root mean square, across subjects, of a model's error in the weight at each time."""
+    """The root mean square, across subjects, of a model's error in the weight at each time.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with the columns `up_jump` and `down_jump`.
+    predicted
+        The same trials with a model's mean responses, from `beierholm.predicted_trials`.
+    **folding
+        `period` and `origin`, as in `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each direction and time, with `rmse`.
+
+    Examples
+    --------
+    >>> analysis.jump_errors(clouds, beierholm.predicted_trials(learner, clouds, params))
+    """
     squares = _errors(trials, predicted, folding).assign(error=lambda table: table["error"] ** 2)
     table = squares.groupby(_CELL, sort=False)["error"].agg(rmse="mean", n_subjects="count")
     return table.assign(rmse=np.sqrt(table["rmse"])).reset_index()
 
 
 def jump_error_tests(trials: pd.DataFrame, predicted: pd.DataFrame, **folding: Any) -> pd.DataFrame:
-    """Paired t-tests of a model's absolute error just after a jump against just before it."""
+    """Paired t-tests of a model's absolute error just after a jump against just before it.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with the columns `up_jump` and `down_jump`.
+    predicted
+        The same trials with a model's mean responses, from `beierholm.predicted_trials`.
+    **folding
+        `period` and `origin`, as in `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each direction of the jump.
+
+    Examples
+    --------
+    >>> analysis.jump_error_tests(clouds, beierholm.predicted_trials(learner, clouds, params))
+    """
     return _across_the_jump(_errors(trials, predicted, folding), "error")
 
 

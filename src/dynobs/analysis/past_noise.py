@@ -24,12 +24,49 @@ def noise_slopes(trials: pd.DataFrame, *, centred: bool = True, **binning: Any) 
     """Each subject's slopes in weight ~ visual_sd + sd_change, over the bins.
 
     `included` is the paper's inclusion criterion: p < 0.05 for the slope on the current SD.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    centred
+        Whether the change in SD is the centred one. False gives the paper's eq. 2, which is biased.
+    **binning
+        The options of `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject.
+
+    Examples
+    --------
+    >>> analysis.noise_slopes(clouds)
     """
     return _slopes(_with_change(trials, centred, binning))
 
 
 def noise_tests(trials: pd.DataFrame, *, centred: bool = True, **binning: Any) -> pd.DataFrame:
-    """The t-test of each slope of `noise_slopes` across subjects, with Cohen's d."""
+    """The t-test of each slope of `noise_slopes` across subjects, with Cohen's d.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    centred
+        Whether the change in SD is the centred one. False gives the paper's eq. 2, which is biased.
+    **binning
+        The options of `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each of the two slopes.
+
+    Examples
+    --------
+    >>> analysis.noise_tests(clouds)
+    """
     weights = _with_change(trials, centred, binning)
     slopes = _slopes(weights)
     return _tests({term: slopes[f"beta_{term}"] for term in TERMS}, weights)
@@ -41,6 +78,24 @@ def noise_mixed_models(
     """Mixed models of the weights without and with `sd_change`, and their likelihood ratio.
 
     Both have an intercept for each subject, and are fitted by maximum likelihood.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    centred
+        Whether the change in SD is the centred one. False gives the paper's eq. 2, which is biased.
+    **binning
+        The options of `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for the reduced model, and one for the full model.
+
+    Examples
+    --------
+    >>> analysis.noise_mixed_models(clouds)
     """
     weights = _with_change(trials, centred, binning)
     known = weights.dropna(subset=["weight", *TERMS])
@@ -62,6 +117,22 @@ def previous_location_tests(trials: pd.DataFrame, **binning: Any) -> pd.DataFram
 
     The rows test its mean over bins, and Fisher's z of its correlation over bins with the SD of
     the current and of the previous trial.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    **binning
+        The options of `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each test.
+
+    Examples
+    --------
+    >>> analysis.previous_location_tests(clouds)
     """
     weights = auditory_weights(trials, **binning | {"previous_location": True})
     known = weights.dropna(subset="beta_previous")

@@ -21,7 +21,22 @@ _ADVICE = "If it does repeat, pass --period SECONDS (in Python, period=)."
 
 
 def find_period(trials: pd.DataFrame) -> float:
-    """The period in seconds: the `period` column's, or else the one that the SD repeats at."""
+    """The period in seconds: the `period` column's, or else the one that the SD repeats at.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+
+    Returns
+    -------
+    float
+        The period.
+
+    Examples
+    --------
+    >>> analysis.find_period(clouds)
+    """
     return settle_period(sounds(trials), None)
 
 

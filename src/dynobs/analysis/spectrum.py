@@ -18,6 +18,22 @@ def noise_spectrum(trials: pd.DataFrame, **folding: Any) -> pd.DataFrame:
     """The visual SD's `amplitude` and `share` of variance at each harmonic of the period to 0.2 Hz.
 
     A repeating sequence has no power between its harmonics. Takes `period` and `origin`.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    **folding
+        `period` and `origin`, as in `auditory_weights`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `frequency`.
+
+    Examples
+    --------
+    >>> analysis.noise_spectrum(clouds)
     """
     rows = sounds(trials)
     folded = cycle(rows, **folding)

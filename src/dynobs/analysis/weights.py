@@ -30,6 +30,28 @@ def auditory_weights(
     Bin 0 is centred on the start of the period. There are 20 bins, or 15 for each `jump` position
     if the table has jumps. `previous_location` adds the previous trial's cloud as a regressor.
     A bin that gives no weight keeps its row, with the reason in `note`.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    bins
+        The number of time bins in a period.
+    period
+        The period of the visual noise in seconds. By default, it is found from the table.
+    origin
+        The time at which a period starts. By default, it is found from the table.
+    previous_location
+        Whether the previous trial's cloud is a regressor too.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject and bin, with its `time`, `visual_sd` and `weight`.
+
+    Examples
+    --------
+    >>> analysis.auditory_weights(clouds, bins=10)
     """
     rows = sounds(trials)
     return binned_weights(rows, cycle(rows, period, origin), bins, previous_location)

@@ -43,13 +43,14 @@ def compare(
 
     Returns
     -------
-    A row for each model or family, in the order given. `delta` is how much worse its summed
-    criterion is than the best one, and `selected_by` names the criterion behind `frequency`,
-    `exceedance` and `protected_exceedance`.
+    DataFrame
+        A row for each model or family, in the order given. `delta` is how much worse its summed
+        criterion is than the best one, and `selected_by` names the criterion behind `frequency`,
+        `exceedance` and `protected_exceedance`.
 
     Examples
     --------
-    >>> dynobs.compare(fits, families={"memory": ["a", "b"], "none": ["c"]})  # doctest: +SKIP
+    >>> dynobs.compare([fit, rival], criterion="waic")
     """
     named = _named(fits)
     criterion, selected_by = _criteria(named, criterion)
@@ -70,9 +71,22 @@ def compare(
 
 
 def compare_pairs(fits: Fits, criterion: str | None = None, prior: float = 1.0) -> pd.DataFrame:
-    """Compare each model with each rival alone. The arguments are those of `compare`.
+    """Compare each model with each rival alone.
 
-    `difference` is how much worse the model's summed criterion is, so a negative one favours it.
+    Parameters
+    ----------
+    fits, criterion, prior
+        As in `compare`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each ordered pair of models. `difference` is how much worse the model's summed
+        criterion is than its rival's, so a negative one favours the model.
+
+    Examples
+    --------
+    >>> dynobs.compare_pairs([fit, rival])
     """
     named = _named(fits)
     criterion, selected_by = _criteria(named, criterion)

@@ -12,10 +12,24 @@ _MOST_STEPS = 100_000
 
 
 def group_selection(log_evidence: Any, prior: float = 1.0) -> pd.DataFrame:
-    """Each model's expected frequency, exceedance and protected exceedance probability.
+    """Random-effects model selection: how frequent each model is among people.
 
-    `log_evidence` is subjects × models, and `prior` the Dirichlet count of each model. The
-    protected exceedance allows for the chance that all models are equally frequent.
+    Parameters
+    ----------
+    log_evidence
+        A row for each subject, and a column for each model.
+    prior
+        The Dirichlet prior's count for each model.
+
+    Returns
+    -------
+    DataFrame
+        A row for each model. The protected exceedance probability allows for the chance that all
+        models are equally frequent.
+
+    Examples
+    --------
+    >>> dynobs.group_selection(pd.DataFrame({"a": [-50, -60], "b": [-55, -58]}))
     """
     evidence = _checked(log_evidence, prior)
     n_models = evidence.shape[1]

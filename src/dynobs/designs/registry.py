@@ -36,9 +36,29 @@ def design(
     seed: int | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """A trial table without responses. `trials` is per subject, and defaults to the paper's.
+    """An experiment's table of trials, without responses.
 
-    A subject's rows do not depend on how many other subjects there are.
+    Parameters
+    ----------
+    name
+        One of the designs that `describe_designs` lists.
+    subjects
+        The number of subjects.
+    trials
+        The number of trials for each subject. By default, the paper's.
+    seed
+        The seed of the random numbers.
+    **settings
+        The design's own settings, which `design_settings` lists.
+
+    Returns
+    -------
+    DataFrame
+        The trials. A subject's rows do not depend on how many other subjects there are.
+
+    Examples
+    --------
+    >>> dynobs.design("sinusoid", subjects=2, trials=400, seed=1, n_dots=5)
     """
     defaults = design_settings(name)
     for key in settings:
@@ -53,7 +73,22 @@ def design(
 
 
 def design_settings(name: str) -> dict[str, Any]:
-    """A design's settings, `trials` among them, with their defaults."""
+    """A design's settings, `trials` among them, with their defaults.
+
+    Parameters
+    ----------
+    name
+        The design's name.
+
+    Returns
+    -------
+    dict
+        Each default by its name.
+
+    Examples
+    --------
+    >>> designs.design_settings("jumps")
+    """
     if name not in DESIGNS:
         raise unknown("design", name, DESIGNS)
     parameters = list(inspect.signature(DESIGNS[name]).parameters.values())[2:]
@@ -61,7 +96,12 @@ def design_settings(name: str) -> dict[str, Any]:
 
 
 def describe_designs() -> pd.DataFrame:
-    """A row for each design: `design`, `description` and `settings`."""
+    """A row for each design: `design`, `description` and `settings`.
+
+    Examples
+    --------
+    >>> designs.describe_designs()
+    """
     rows = [
         (
             name,

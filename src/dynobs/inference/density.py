@@ -36,7 +36,27 @@ class LogDensity:
 
 
 def log_density(model: Model | str, trials: pd.DataFrame, *, prior: bool = True) -> LogDensity:
-    """One subject's log posterior, up to a constant; with `prior=False`, the log-likelihood."""
+    """One subject's log posterior density, up to a constant, for other optimisers and samplers.
+
+    Parameters
+    ----------
+    model
+        A model, or the name of a built-in one.
+    trials
+        One subject's trials.
+    prior
+        False gives the log-likelihood alone.
+
+    Returns
+    -------
+    LogDensity
+        A function of a vector of parameters, with their names and bounds.
+
+    Examples
+    --------
+    >>> density = dynobs.log_density("sdt", trials.query("subject == 1"))
+    >>> density(density.start)
+    """
     first, *others = Plan(model, trials, Settings()).tasks()
     if others:
         raise InputError(f"log_density takes one subject, and the table has {len(others) + 1}.")

@@ -60,14 +60,13 @@ def fit(
 
     Returns
     -------
-    A `Fit`. A subject who cannot be fitted is left out and listed in `fit.failures`, with a
-    `FitWarning`. If no subject can be fitted, the first subject's error is raised.
+    Fit
+        A `Fit`. A subject who cannot be fitted is left out and listed in `fit.failures`, with a
+        `FitWarning`. If no subject can be fitted, the first subject's error is raised.
 
     Examples
     --------
-    >>> design = dynobs.design("context-test", subjects=2, trials=300, seed=1)
-    >>> trials = dynobs.model("sdt").simulate(design, {"sigma": 4}, seed=1)
-    >>> table = dynobs.fit("sdt", trials, seed=1).summary()
+    >>> dynobs.fit("sdt", trials, method="ml").summary()
     """
     plan = Plan(model, trials, make_settings(method=method, seed=seed, **settings), weights)
     (result,) = fit_plans([plan], Runner(jobs, client, progress, store))

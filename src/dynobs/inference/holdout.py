@@ -49,11 +49,12 @@ def cross_validate(
 
     Returns
     -------
-    A row for each subject, with the count of held-out responses and their log-likelihood.
+    DataFrame
+        A row for each subject, with the count of held-out responses and their log-likelihood.
 
     Examples
     --------
-    >>> dynobs.cross_validate("sdt", trials, by="session")  # doctest: +SKIP
+    >>> dynobs.cross_validate("sdt", trials, folds=3, seed=1)
     """
     if test is not None and (np.shape(test) != (len(trials),) or np.asarray(test).dtype != bool):
         raise InputError("test must be True or False for each row.")

@@ -121,7 +121,23 @@ class Fit:
         return {subject: found[text(subject)] for subject in self.results}
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """Estimates (posterior medians, or maxima) with their SDs, intervals and diagnostics."""
+        """Estimates (posterior medians, or maxima) with their SDs, intervals and diagnostics.
+
+        Parameters
+        ----------
+        level
+            The share of probability that the intervals hold.
+
+        Returns
+        -------
+        DataFrame
+            A row for each subject and free parameter, with `estimate`, `sd`, `lower` and `upper`.
+            MCMC adds `r_hat` and `ess`, and maximum likelihood adds `on_bound`.
+
+        Examples
+        --------
+        >>> fit.summary(level=0.9)
+        """
         return self._table(
             (subject, dict(zip(columns, row, strict=True)))
             for subject, result in self.results.items()
@@ -145,12 +161,13 @@ class Fit:
 
         Returns
         -------
-        A row for each subject, with NaN if the subject lacks one of the parameters. After MCMC,
-        `p_positive` is the posterior probability that the contrast is above 0.
+        DataFrame
+            A row for each subject, with NaN if the subject lacks one of the parameters. After MCMC,
+            `p_positive` is the posterior probability that the contrast is above 0.
 
         Examples
         --------
-        >>> fit.contrast("sigma[drug] - sigma[placebo]")  # doctest: +SKIP
+        >>> fit.contrast("sigma[low] - sigma[high]")
         """
         check_level(level)
         known = dict.fromkeys(name for subject in self.results for name in self.params(subject))
@@ -193,6 +210,20 @@ class Fit:
         Intervals hold the share `level` of the posterior. They are central, except that a spread
         has its highest-density interval, which can reach 0. `p_positive` is the posterior
         probability that a difference, slope or correlation is above 0.
+
+        Parameters
+        ----------
+        level
+            The share of probability that the intervals hold.
+
+        Returns
+        -------
+        DataFrame
+            A row for each parameter and `quantity`.
+
+        Examples
+        --------
+        >>> dynobs.fit("sdt", trials, hierarchical=True).population_summary()  # doctest: +SKIP
         """
         population = self._population()
         own, positive = population.parameters, (self.population_draws() > 0).mean().to_numpy()
@@ -209,7 +240,17 @@ class Fit:
         return table if self.settings.groups else table.drop(columns="group")
 
     def population_draws(self) -> pd.DataFrame:
-        """Draws of each row of `population_summary`, in step with every subject's `draws`."""
+        """Draws of each row of `population_summary`, in step with every subject's `draws`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each chain and draw.
+
+        Examples
+        --------
+        >>> dynobs.fit("sdt", trials, hierarchical=True).population_draws()  # doctest: +SKIP
+        """
         return _draws_table(self._population())
 
     def _population(self) -> SubjectFit:
@@ -218,14 +259,36 @@ class Fit:
         return self.population
 
     def scores(self) -> pd.DataFrame:
-        """The maximum log-likelihood, the log evidence, and the information criteria."""
+        """The maximum log-likelihood, the log evidence, and the information criteria.
+
+        Returns
+        -------
+        DataFrame
+            A row for each subject. Only MCMC gives `log_evidence` and `waic`.
+
+        Examples
+        --------
+        >>> fit.scores()["bic"].sum()
+        """
         return self._table((subject, result.scores) for subject, result in self.results.items())
 
     def notes(self, checks: bool = True) -> pd.DataFrame:
         """What to know before trusting a subject's numbers, and which subjects failed.
 
-        With `checks`, it also says where the model misses the data, what would mend it, and which
-        estimates depend on the prior or trade off. Those checks run on the first call.
+        Parameters
+        ----------
+        checks
+            Whether to add where the model misses the data, what would improve it, and which
+            estimates depend on the prior or trade off. Those checks run on the first call.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `note`. It is `serious` if the fit needs attention.
+
+        Examples
+        --------
+        >>> fit.notes().query("serious")
         """
         found = [(name, note) for name, result in self.results.items() for note in result.notes]
         found += [(POPULATION, note) for note in (self.population.notes if self.population else ())]
@@ -242,12 +305,14 @@ class Fit:
 
         Returns
         -------
-        A row for each subject, `report` and quantity that the residuals are tested `against`, with
-        `chi_square`, `df`, `p_value`, `misfit`, and the share of deviance that is `explained`.
+        DataFrame
+            A row for each subject, `report` and quantity that the residuals are tested `against`,
+            with `chi_square`, `df`, `p_value`, `misfit`, and the share of deviance that is
+            `explained`.
 
         Examples
         --------
-        >>> fit.checks().query("misfit")  # doctest: +SKIP
+        >>> fit.checks().query("misfit")
         """
         return self._stacked({name: own.checks for name, own in self._criticism.items()})
 
@@ -256,12 +321,13 @@ class Fit:
 
         Returns
         -------
-        A row for each subject and addition: the flag to add as `advice`, the parameters that it
-        `frees`, the `gain` in log-likelihood and its `p_value`.
+        DataFrame
+            A row for each subject and addition: the flag to add as `advice`, the parameters that it
+            `frees`, the `gain` in log-likelihood and its `p_value`.
 
         Examples
         --------
-        >>> fit.advice().groupby("advice")["gain"].sum()  # doctest: +SKIP
+        >>> rival.advice().groupby("advice")["gain"].sum()
         """
         return self._stacked({name: own.advice for name, own in self._criticism.items()})
 
@@ -277,7 +343,7 @@ class Fit:
 
         Examples
         --------
-        >>> fit.per_trial().to_csv("beliefs.csv", index=False)  # doctest: +SKIP
+        >>> fit.per_trial().to_csv("beliefs.csv", index=False)
         """
         from dynobs.inference.criticism.per_trial import per_trial
 
@@ -294,7 +360,17 @@ class Fit:
         return self._table(rows).reindex(columns=["subject", "model", *next(iter(tables.values()))])
 
     def loo(self) -> pd.DataFrame:
-        """PSIS leave-one-out on the deviance scale, with its Pareto diagnostics."""
+        """Leave-one-out cross-validation by importance sampling (PSIS), on the deviance scale.
+
+        Returns
+        -------
+        DataFrame
+            A row for each subject. Lower is better.
+
+        Examples
+        --------
+        >>> rival.loo()
+        """
         return self._left_out.copy()
 
     @cached_property
@@ -302,16 +378,61 @@ class Fit:
         return self._table((subject, self._loo(subject)) for subject in self.results)
 
     def params(self, subject: Hashable | None = None) -> dict[str, float]:
-        """A subject's estimates by name."""
+        """A subject's estimates by name.
+
+        Parameters
+        ----------
+        subject
+            The subject's name. It can be left out if the fit has only one.
+
+        Returns
+        -------
+        dict
+            Each free parameter's estimate.
+
+        Examples
+        --------
+        >>> fit.params(1)["hazard"]
+        """
         own = self.results[self._find(subject)].parameters
         return dict(zip(own["parameter"], own["estimate"], strict=True))
 
     def draws(self, subject: Hashable | None = None) -> pd.DataFrame:
-        """A subject's posterior draws or bootstrap replicates, indexed by chain and draw."""
+        """A subject's posterior draws or bootstrap replicates, indexed by chain and draw.
+
+        Parameters
+        ----------
+        subject
+            The subject's name. It can be left out if the fit has only one.
+
+        Returns
+        -------
+        DataFrame
+            A column for each free parameter.
+
+        Examples
+        --------
+        >>> fit.draws(1)["hazard"].quantile([0.1, 0.9])
+        """
         return _draws_table(self.results[self._find(subject)])
 
     def pointwise(self, subject: Hashable | None = None) -> np.ndarray:
-        """Log-likelihoods (chains, draws, scored trials in order), computed now."""
+        """Each trial's log-likelihood at each posterior draw. It is computed when you ask.
+
+        Parameters
+        ----------
+        subject
+            The subject's name. It can be left out if the fit has only one.
+
+        Returns
+        -------
+        ndarray
+            An array with the axes chain, draw and scored trial. The trials are in order.
+
+        Examples
+        --------
+        >>> rival.pointwise(1).shape
+        """
         likelihood, draws = self.likelihood(subject), self._posterior(self._find(subject))
         terms = likelihood.by_row(np.concatenate(draws))[likelihood.scored]
         return terms.T.reshape(*draws.shape[:2], -1)
@@ -321,14 +442,45 @@ class Fit:
         return self.model.likelihood(self._trials.iloc[rows], self.weights[rows])
 
     def predict(self) -> pd.DataFrame:
-        """Each trial's probabilities at its subject's estimates."""
+        """Each trial's probabilities at its subject's estimates.
+
+        Returns
+        -------
+        DataFrame
+            A row for each trial, and a column for each response.
+
+        Examples
+        --------
+        >>> fit.predict()[1].mean()
+        """
         return self.model.predict(Accepted(self._trials), self.estimates())
 
     def beliefs(self) -> pd.DataFrame:
+        """The observer's hidden states on each trial, at each subject's estimates.
+
+        Returns
+        -------
+        DataFrame
+            A row for each trial, and a column for each hidden state.
+
+        Examples
+        --------
+        >>> fit.beliefs()["p_positive"]
+        """
         return self.model.beliefs(Accepted(self._trials), self.estimates())
 
     def log_likelihood(self) -> np.ndarray:
-        """Each row's log-likelihood at its subject's estimates, masked rows included."""
+        """Each row's log-likelihood at its subject's estimates, masked rows included.
+
+        Returns
+        -------
+        ndarray
+            A number for each row of `trials`, which is 0 if the row has no response.
+
+        Examples
+        --------
+        >>> fit.log_likelihood().sum()
+        """
         return self.model.log_likelihood(Accepted(self._trials), self.estimates())
 
     def save(
@@ -354,7 +506,7 @@ class Fit:
 
         Examples
         --------
-        >>> fit.save("fit.nc", keep=["reaction_time"])
+        >>> fit.save("fit.nc", overwrite=True)
         """
         if Path(path).exists() and not overwrite:
             raise InputError(f"{path} exists. Pass overwrite=True to replace it.")
@@ -384,13 +536,21 @@ class Fit:
         return storage.to_bytes(record, kept._trials, self.weights, pointwise)
 
     def to_arviz(self, subject: Hashable | None = None) -> Any:
-        """The posterior and the pointwise log-likelihood, as ArviZ holds them.
+        """The posterior and the pointwise log-likelihood, for the package ArviZ.
 
-        It needs the package `arviz`. The result has one `subject`, or by default all of them.
+        Parameters
+        ----------
+        subject
+            One subject. By default, all of them.
+
+        Returns
+        -------
+        object
+            What `arviz.from_netcdf` gives, with the group `log_likelihood`.
 
         Examples
         --------
-        >>> arviz.loo(fit.to_arviz(subject=1))
+        >>> arviz.loo(fit.to_arviz(subject=1))  # doctest: +SKIP
         """
         import arviz
 
@@ -446,7 +606,17 @@ class Fit:
         return rows.repeat(counts), values.repeat(counts, axis=2)
 
     def estimates(self) -> pd.DataFrame:
-        """Every subject's estimates, as a table that a model takes for `params`."""
+        """Every subject's estimates, as a table that a model takes for `params`.
+
+        Returns
+        -------
+        DataFrame
+            The columns `subject`, `parameter` and `estimate`.
+
+        Examples
+        --------
+        >>> fit.model.simulate(trials, fit.estimates(), seed=2)
+        """
         rows = [(name, *each) for name in self.results for each in self.params(name).items()]
         return pd.DataFrame(rows, columns=["subject", "parameter", "estimate"])
 
@@ -505,11 +675,13 @@ def load(path: str | PathLike[str], model: Model | None = None) -> Fit:
 
     Returns
     -------
-    The `Fit`. A damaged file raises an `InputError`.
+    Fit
+        The `Fit`. A damaged file raises an `InputError`.
 
     Examples
     --------
-    >>> dynobs.load("results/fits/sdt.nc").summary()
+    >>> fit.save("saved.nc")
+    >>> dynobs.load("saved.nc").summary()
     """
     record, trials, weights = storage.read(path)
     spec = record["model"]

@@ -15,19 +15,42 @@ MOST_DRAWS = 250_000  # kept, a chain; also the most bootstrap replicates
 
 @dataclass(frozen=True)
 class Settings:
+    """How to fit. `dynobs.fit` takes each field as a keyword.
+
+    Parameters
+    ----------
+    starts
+        The number of searches for the maximum.
+    intervals
+        Whether maximum likelihood gives profile intervals. It is quicker without them.
+    bootstrap, resample
+        The number of replicates after maximum likelihood, and whether they resample the "trials"
+        or simulate the "model". By default, dynobs chooses what suits the model.
+    draws
+        The draws that are kept from each chain. A chain that runs for longer is thinned.
+    min_ess, max_r_hat, max_steps
+        The chains stop when they reach the first two, or give up after `max_steps` each.
+    hierarchical
+        Whether to pool the subjects partially, in a hierarchical model.
+    groups
+        A column whose groups of subjects each have their own population.
+    covariates
+        For each parameter, a formula of the columns that describe the subjects.
+    """
+
     method: str = "mcmc"
     seed: int = 0
-    starts: int = 6  # searches for the maximum
-    intervals: bool = True  # for method="ml"; without them it is quicker
-    bootstrap: int = 0  # replicates, for method="ml"
-    resample: str | None = None  # "trials" or "model"; by default, what suits the model
-    draws: int = 1000  # kept from each chain, which is thinned if it has to run for longer
+    starts: int = 6
+    intervals: bool = True
+    bootstrap: int = 0
+    resample: str | None = None
+    draws: int = 1000
     min_ess: int = 1000
     max_r_hat: float = 1.01
-    max_steps: int = 50_000  # of each chain, after which the sampler gives up
-    hierarchical: bool = False  # pool the subjects partially
-    groups: str | None = None  # a column whose groups of subjects each have their own population
-    covariates: dict[str, str] | None = None  # by parameter, a formula of the subjects' columns
+    max_steps: int = 50_000
+    hierarchical: bool = False
+    groups: str | None = None
+    covariates: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
         if self.method not in ("mcmc", "ml"):

@@ -141,7 +141,22 @@ class Model:
         return copy.deepcopy(self._options) | self.constraints.as_options() | label
 
     def with_options(self, **changes: Any) -> Self:
-        """A copy with some options replaced, as in `model.with_options(fixed={"lapse": 0})`."""
+        """A copy with some options replaced.
+
+        Parameters
+        ----------
+        **changes
+            Options of `dynobs.model`. A new `fixed` replaces the whole of the old one.
+
+        Returns
+        -------
+        Model
+            The copy.
+
+        Examples
+        --------
+        >>> learner.with_options(fixed={"lapse": 0})
+        """
         changed = copy.copy(self)
         Model.__init__(changed, **(self.options | changes))
         return changed
@@ -179,8 +194,13 @@ class Model:
         steps_through_gaps
             Whether `step` also runs, with every column NaN, on the trials that a gap in `trial`
             has lost. By default it does if it reads responses alone.
-        options
+        **options
             Those of `dynobs.model`, such as `fixed`.
+
+        Returns
+        -------
+        Model
+            The new model.
 
         Examples
         --------
@@ -228,14 +248,46 @@ class Model:
         return self._declaration.records(own, self.constraints, rows)
 
     def example(self, trials: pd.DataFrame) -> dict[str, float]:
-        """Plausible values of the free parameters, for a simulation whose user gives none."""
+        """Plausible values of the free parameters, for a simulation whose user gives none.
+
+        Parameters
+        ----------
+        trials
+            A table with the model's columns. It may hold several subjects.
+
+        Returns
+        -------
+        dict
+            The values by name.
+
+        Examples
+        --------
+        >>> learner.example(clouds)
+        """
         usual, free = self.usual_values(self._visible(trials)), self.space(trials).free
         named = {name for record in free for name in (record.name, bare(record.name))}
         rest = {bare(r.name): r.example for r in free if look_up(usual, r.name) is None}
         return {name: value for name, value in (rest | usual).items() if name in named}
 
     def completed(self, trials: pd.DataFrame, params: Mapping[str, Any]) -> dict[str, Any]:
-        """`params`, and an example value for each free parameter that they leave out."""
+        """`params`, and an example value for each free parameter that they leave out.
+
+        Parameters
+        ----------
+        trials
+            A table with the model's columns. It may hold several subjects.
+        params
+            The values that you choose, by name.
+
+        Returns
+        -------
+        dict
+            The values by name.
+
+        Examples
+        --------
+        >>> learner.completed(clouds, {"kappa": 30})
+        """
         example, names = self.example(trials), self.space(trials).names
         missing = [name for name in names if look_up(params, name) is None]
         return dict(params) | {name: look_up(example, name) for name in missing}
@@ -346,7 +398,8 @@ class Model:
 
         Returns
         -------
-        A table with a row for each trial and a column for each response, ascending.
+        DataFrame
+            A table with a row for each trial and a column for each response, ascending.
 
         Examples
         --------
@@ -359,7 +412,22 @@ class Model:
         return pd.concat(parts).sort_index().sort_index(axis=1).set_axis(trials.index)
 
     def log_likelihood(self, trials: pd.DataFrame, params: Params) -> np.ndarray:
-        """Each row's log-likelihood, or 0 if it has no response. The arguments are `predict`'s."""
+        """The log-likelihood of each row's response, given the recorded past.
+
+        Parameters
+        ----------
+        trials, params
+            As in `predict`.
+
+        Returns
+        -------
+        ndarray
+            A number for each row, which is 0 if the row has no response.
+
+        Examples
+        --------
+        >>> learner.log_likelihood(clouds, params).sum()
+        """
         require(checked_table(trials), ["response"], "A likelihood")
         result = np.zeros(len(trials))
         for _, rows, likelihood, values in self._each_subject(trials, params):
@@ -369,9 +437,23 @@ class Model:
     def simulate(
         self, trials: pd.DataFrame, params: Params, seed: int | None = None
     ) -> pd.DataFrame:
-        """The trials with a new `response`. Each simulated response feeds the later history.
+        """Simulate the observer. Each simulated response feeds the later trials' history.
 
-        `trials` and `params` are as for `predict`. One `seed` always gives the same responses.
+        Parameters
+        ----------
+        trials, params
+            As in `predict`.
+        seed
+            The seed of the random numbers.
+
+        Returns
+        -------
+        DataFrame
+            A copy of the trials, with a new column `response`.
+
+        Examples
+        --------
+        >>> learner.simulate(clouds, params, seed=1)
         """
         seed, response = resolve_seed(seed), np.full(len(trials), np.nan)
         for subject, rows, likelihood, values in self._each_subject(trials, params, blank=True):
@@ -387,7 +469,22 @@ class Model:
         return simulated
 
     def beliefs(self, trials: pd.DataFrame, params: Params) -> pd.DataFrame:
-        """The observer's hidden states on each trial. The arguments are those of `predict`."""
+        """The observer's hidden states on each trial.
+
+        Parameters
+        ----------
+        trials, params
+            As in `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each trial, and a column for each hidden state.
+
+        Examples
+        --------
+        >>> learner.beliefs(clouds, params)
+        """
         parts = [
             pd.DataFrame(likelihood.beliefs(values), rows)
             for _, rows, likelihood, values in self._each_subject(trials, params)

@@ -25,12 +25,17 @@ def model(name: str, **options: Any) -> Model:
     ----------
     name
         Such as "sdt" or "causal-inference". The command `dynobs models` lists them.
-    options
+    **options
         The model's own options, and these that every model takes. `free` lists parameters that
         are otherwise off. `formulas` makes parameters follow columns. `fixed`, `tied`, `shared`,
         `vary` and `priors` constrain them, and `label` is the name in tables. `carry_over=True`
         keeps beliefs from one session to the next, `gaps=False` takes the rows as adjacent
         whatever `trial` says, and `ignore` hides columns.
+
+    Returns
+    -------
+    Model
+        The model, which predicts, simulates, and goes to `dynobs.fit`.
 
     Examples
     --------

@@ -163,21 +163,86 @@ class Parameter:
 def scale(
     name: str, meaning: str, unit: str, typical: float, spread: float = 1.0, **more: Any
 ) -> Parameter:
-    """A positive parameter, log-normal round `typical` with log-SD `spread`."""
+    """A positive parameter with a log-normal prior.
+
+    Parameters
+    ----------
+    name
+        The parameter's name.
+    meaning
+        A few words that say what it is.
+    unit
+        Its unit, or an empty text.
+    typical, spread
+        The prior's median, and the SD of its logarithm.
+    **more
+        Other fields of `Parameter`, such as `neutral` and `off`.
+
+    Returns
+    -------
+    Parameter
+        The record.
+
+    Examples
+    --------
+    >>> parameters.scale("tau", "time constant", "trials", typical=10)
+    """
     limits = (typical / SCALE_RANGE, typical * SCALE_RANGE)
     prior = Prior("lognormal", (typical, spread))
     return Parameter(name, meaning, unit, (0.0, math.inf), prior, limits, **more)
 
 
 def location(name: str, meaning: str, unit: str, spread: float, **more: Any) -> Parameter:
-    """A shift or a weight, normal round 0 with SD `spread`."""
+    """A shift or a weight, with a normal prior round 0.
+
+    Parameters
+    ----------
+    name
+        The parameter's name.
+    meaning
+        A few words that say what it is.
+    unit
+        Its unit, or an empty text.
+    spread
+        The prior's SD.
+    **more
+        Other fields of `Parameter`, such as `neutral` and `off`.
+
+    Returns
+    -------
+    Parameter
+        The record.
+
+    Examples
+    --------
+    >>> parameters.location("gain", "weight of the memory", "degrees", spread=2)
+    """
     limits = (-100 * spread, 100 * spread)
     prior = Prior("normal", (0.0, spread))
     return Parameter(name, meaning, unit, (-math.inf, math.inf), prior, limits, **more)
 
 
 def probability(name: str, meaning: str, **more: Any) -> Parameter:
-    """A number from 0 to 1, uniform before the data."""
+    """A parameter from 0 to 1, with a uniform prior.
+
+    Parameters
+    ----------
+    name
+        The parameter's name.
+    meaning
+        A few words that say what it is.
+    **more
+        Other fields of `Parameter`, such as `neutral` and `off`.
+
+    Returns
+    -------
+    Parameter
+        The record.
+
+    Examples
+    --------
+    >>> parameters.probability("rate", "learning rate")
+    """
     return Parameter(name, meaning, "", (0.0, 1.0), Prior("uniform", (0.0, 1.0)), (0, 1), **more)
 
 

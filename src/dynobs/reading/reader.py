@@ -105,10 +105,25 @@ def _values(codes: np.ndarray, names: list[str]) -> str:
 
 
 def read_trials(paths: Paths, **options: Any) -> pd.DataFrame:
-    """The trials in a file, a folder, a glob or a list of them, in order.
+    """Read trials from files, and put them in order.
 
-    `options` are the fields of `ReadOptions`, such as `columns={"stimulus": "ori"}`. What was
-    dropped or passed over is logged as a warning, and what was inferred as information.
+    What was dropped or passed over is logged as a warning, and what was inferred as information.
+
+    Parameters
+    ----------
+    paths
+        A file, a folder, a glob, or a list of them.
+    **options
+        The fields of `ReadOptions`, such as `map={"f": 0, "j": 1}`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each trial.
+
+    Examples
+    --------
+    >>> dynobs.read_trials("logs/*.csv", columns={"stimulus": "ori"})  # doctest: +SKIP
     """
     reading = read(paths, ReadOptions.from_dict(options))
     for note in reading.notes:
@@ -118,7 +133,24 @@ def read_trials(paths: Paths, **options: Any) -> pd.DataFrame:
 
 
 def read(paths: Paths, options: ReadOptions | None = None) -> Reading:
-    """The trials, with an account of how they were read."""
+    """The trials, with an account of how they were read.
+
+    Parameters
+    ----------
+    paths
+        A file, a folder, a glob, or a list of them.
+    options
+        How to read them.
+
+    Returns
+    -------
+    Reading
+        The trials, and notes on what was dropped or inferred.
+
+    Examples
+    --------
+    >>> reading.read("logs", reading.ReadOptions(zero=45)).notes  # doctest: +SKIP
+    """
     options = options or ReadOptions()
     try:
         files, notes = find_files(paths)

@@ -51,7 +51,7 @@ def analyze(
 
     Examples
     --------
-    >>> print(analyze(trials, method=None).verdict)  # doctest: +SKIP
+    >>> analyze(clouds, method=None).verdict  # doctest: +SKIP
     """
     trials = checked_table(trials)
     require(trials, ["response"], "An analysis")

@@ -34,10 +34,27 @@ def check_model(
     *,
     strict: bool = True,
 ) -> pd.DataFrame:
-    """Test that probabilities sum to one, simulations follow the likelihood, and nothing peeks.
+    """Test that a model's probabilities sum to one, match its simulations, and use only the past.
 
-    It uses the first subject of `trials` (by default, a design that suits the model). The result
-    has a row for each check; with `strict`, a failure raises `ModelCheckError` instead.
+    Parameters
+    ----------
+    model
+        A model, or the name of a built-in one.
+    trials
+        Trials, whose first subject is used. By default, a design that suits the model.
+    params
+        Values by name. By default, plausible ones.
+    strict
+        Whether a failure raises a `ModelCheckError`, which is an `AssertionError`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each check.
+
+    Examples
+    --------
+    >>> dynobs.check_model("sdt")
     """
     model = named_model(model) if isinstance(model, str) else model
     trials = _suitable_design(model) if trials is None else checked_table(trials)

@@ -18,13 +18,31 @@ def fit_results(
     contrasts: Sequence[Sequence[str]] = (),
     threshold_at: Sequence[float] = (),
 ) -> Results:
-    """The tables that `dynobs fit` writes, its figures, its page and its verdict.
+    """All that the command `dynobs fit` writes.
 
-    `fits` are of the same trials, and `simulated` marks the page as such. `criterion` and
-    `families` are those of `dynobs.compare`, and `level` is that of the intervals. `contrasts`
-    has a list of expressions for each fit, and `threshold_at` the proportions for `thresholds`.
+    Parameters
+    ----------
+    fits
+        Fits of different models to the same trials.
+    simulated
+        Whether to mark the report and its figures as simulated.
+    criterion, families
+        As in `dynobs.compare`.
+    level
+        The share of probability that the intervals hold.
+    contrasts
+        For each fit, a list of expressions for `Fit.contrast`.
+    threshold_at
+        The proportions for `dynobs.thresholds`.
 
-    >>> Path("report.html").write_text(fit_results([fit, rival]).page.html(), "utf-8")
+    Returns
+    -------
+    Results
+        The tables, figures, report and verdict.
+
+    Examples
+    --------
+    >>> dynobs.studies.fit_results([fit, rival]).page.html()  # doctest: +SKIP
     """
     draft = draft_report(fits, simulated, criterion, level, families, contrasts)
     if threshold_at:

@@ -49,13 +49,13 @@ def thresholds(
 
     Returns
     -------
-    A row for each subject, condition and proportion, with `threshold` and `slope` (proportion
-    for each stimulus unit) and their intervals. They are NaN where a curve may never get there.
+    DataFrame
+        A row for each subject, condition and proportion, with `threshold` and `slope` (proportion
+        for each stimulus unit) and their intervals. They are NaN where a curve may never get there.
 
     Examples
     --------
-    >>> fit = dynobs.fit(dynobs.model("sdt", shape="weibull", fixed={"guess": 0.5}), trials)
-    >>> dynobs.thresholds(fit, at=0.75)
+    >>> dynobs.thresholds(rival, at=0.75)
     """
     proportions = checked_proportions(fit.model, at)
     found = []

@@ -14,10 +14,21 @@ Function = Callable[..., Any]
 def reliability_learner(
     name: str, init: Function, step: Function, parameters: Declared = (), **options: Any
 ) -> Model:
-    """A localiser that learns the light's reliability by your rule.
+    """A localisation observer that learns the light's reliability by your rule.
 
-    `step` sees a row's cloud and returns `(state, precision of one dot)`. The arguments are
-    those of `Model.with_learner`.
+    `step` sees a row's cloud and returns `(state, precision of one dot)`.
+
+    Parameters
+    ----------
+    name, init, step, parameters
+        As in `Model.with_learner`.
+    **options
+        Its other keywords, apart from `drives`.
+
+    Returns
+    -------
+    Model
+        The new model.
 
     Examples
     --------
@@ -32,11 +43,22 @@ def reliability_learner(
 def context_learner(
     name: str, init: Function, step: Function, parameters: Declared = (), **options: Any
 ) -> Model:
-    """A two-choice observer that learns which side is likelier by your rule.
+    """A two-choice observer that learns which side is more likely by your rule.
 
     `step` returns `(state, probability that this row's stimulus is positive)`. A row's `category`
-    and `stimulus` may change the state, and not that row's probability. The arguments are those
-    of `Model.with_learner`.
+    and `stimulus` may change the state, and not that row's probability.
+
+    Parameters
+    ----------
+    name, init, step, parameters
+        As in `Model.with_learner`.
+    **options
+        Its other keywords, apart from `drives`.
+
+    Returns
+    -------
+    Model
+        The new model.
 
     Examples
     --------

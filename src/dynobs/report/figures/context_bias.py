@@ -25,6 +25,26 @@ def plot_aligned_bias(
 
     Columns `lower` and `upper` add a band, and `true` a dotted line. `static` is drawn in thin
     lines: in the colour of its level of `by`, or in black if it has no such column.
+
+    Parameters
+    ----------
+    biases
+        A table from `charlton.aligned_bias`, for one subject.
+    by
+        The column whose levels each get a line.
+    static
+        The same table for a static model.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_aligned_bias(charlton.aligned_bias(fit).query("subject == 1"))
     """
     ax = style.axes(ax)
     for index, (name, part) in enumerate(split(biases, by)):
@@ -48,7 +68,25 @@ def plot_aligned_bias(
 
 
 def plot_bias_by_previous_run(biases: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """`aligned_bias` as a colour, by `trials_since_switch` and `previous_run`; blue is negative."""
+    """`aligned_bias` as a colour, by `trials_since_switch` and `previous_run`; blue is negative.
+
+    Parameters
+    ----------
+    biases
+        A simulation's `aligned_bias(by_previous_run=True)`, for one contrast.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> run = charlton.simulate_ideal(10_000, sigma={"low": 5}, seed=1)
+    >>> figures.plot_bias_by_previous_run(run.aligned_bias(by_previous_run=True))
+    """
     ax = style.axes(ax)
     grid = biases.pivot(index="previous_run", columns="trials_since_switch", values="aligned_bias")
     most = grid.abs().max(axis=None)
@@ -63,7 +101,30 @@ def plot_bias_by_previous_run(biases: pd.DataFrame, ax: Axes | None = None) -> A
 def plot_across(
     table: pd.DataFrame, value: str, across: str, order: Sequence[object], ax: Axes | None = None
 ) -> Axes:
-    """A line for each subject through the levels `order` of a column, by `cue_condition`."""
+    """A line for each subject through the levels `order` of a column, by `cue_condition`.
+
+    Parameters
+    ----------
+    table
+        A row for each subject and level.
+    value
+        The column to draw.
+    across
+        The column of the levels.
+    order
+        The levels, from left to right.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_across(charlton.normalised_bias(rival), "sigma", "contrast", ["low", "high"])
+    """
     ax, names = style.axes(ax), [text(each) for each in order]
     for index, (name, part) in enumerate(split(table, "cue_condition")):
         lines = _wide(part, value, across).reindex(columns=names).T.to_numpy()
@@ -79,7 +140,30 @@ def plot_across(
 def plot_against(
     table: pd.DataFrame, value: str, across: str, pair: Sequence[object], ax: Axes | None = None
 ) -> Axes:
-    """Each subject's `value` at the second level of `pair` against the first, with any bars."""
+    """Each subject's `value` at the second level of `pair` against the first, with any bars.
+
+    Parameters
+    ----------
+    table
+        A row for each subject and level.
+    value
+        The column to draw.
+    across
+        The column of the levels.
+    pair
+        The levels on the x axis and on the y axis.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_against(charlton.normalised_bias(rival), "sigma", "contrast", ["low", "high"])
+    """
     ax, names = style.axes(ax), [text(each) for each in pair]
     prefix = f"{value}_" if f"{value}_lower" in table else ""
     for index, (name, part) in enumerate(split(table, "cue_condition")):
@@ -102,7 +186,26 @@ def plot_against(
 
 
 def plot_estimates(table: pd.DataFrame, value: str = "estimate", ax: Axes | None = None) -> Axes:
-    """Each subject's `value` with its interval, by `cue_condition`; `true_VALUE` is a dash."""
+    """Each subject's `value` with its interval, by `cue_condition`; `true_VALUE` is a dash.
+
+    Parameters
+    ----------
+    table
+        A row for each subject.
+    value
+        The column to draw.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_estimates(charlton.assumed_dynamics(fit), "hazard")
+    """
     ax, subjects = style.axes(ax), pd.Index(table["subject"].unique())
     prefix = f"{value}_" if f"{value}_lower" in table else ""
     for index, (name, part) in enumerate(split(table, "cue_condition")):
@@ -120,7 +223,25 @@ def plot_estimates(table: pd.DataFrame, value: str = "estimate", ax: Axes | None
 
 
 def plot_recovered_weights(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Estimates (`median`, `lower`, `upper`) against their `true` values, by `parameter`."""
+    """Estimates (`median`, `lower`, `upper`) against their `true` values, by `parameter`.
+
+    Parameters
+    ----------
+    weights
+        A table with those five columns.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> row = {"parameter": "w", "true": 1, "median": 0.9, "lower": 0.7, "upper": 1.2}
+    >>> figures.plot_recovered_weights(pd.DataFrame([row]))
+    """
     ax = style.axes(ax)
     ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.8)
     for index, (name, part) in enumerate(split(weights, "parameter")):

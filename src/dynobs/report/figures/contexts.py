@@ -34,7 +34,24 @@ def name_subjects(ax: Axes, subjects: pd.Index) -> None:
 
 
 def plot_stimulus_distributions(choices: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each context's share of trials at each stimulus, from a table with `n_trials`."""
+    """Each context's share of trials at each stimulus, from a table with `n_trials`.
+
+    Parameters
+    ----------
+    choices
+        A table from `analysis.choice_proportions`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_stimulus_distributions(analysis.choice_proportions(trials))
+    """
     ax = style.axes(ax)
     for index, (name, part) in enumerate(split(choices, "context")):
         counts = part.groupby("stimulus")["n_trials"].sum()
@@ -45,7 +62,24 @@ def plot_stimulus_distributions(choices: pd.DataFrame, ax: Axes | None = None) -
 
 
 def plot_switch_distribution(switches: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """A `switch_distribution` table."""
+    """The share of trials at each number of trials since a switch.
+
+    Parameters
+    ----------
+    switches
+        A table from `analysis.switch_distribution`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_switch_distribution(analysis.switch_distribution(trials))
+    """
     ax = style.axes(ax)
     for name, part in split(switches, "phase"):
         mean = f"mean {part['trials_since_switch'] @ part['share']:.3g}"
@@ -57,7 +91,24 @@ def plot_switch_distribution(switches: pd.DataFrame, ax: Axes | None = None) -> 
 
 
 def plot_trial_counts(task: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Each subject's responses in each phase, from a `task_statistics` table."""
+    """Each subject's responses in each phase, from a `task_statistics` table.
+
+    Parameters
+    ----------
+    task
+        A table from `analysis.task_statistics`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_trial_counts(analysis.task_statistics(trials))
+    """
     ax, subjects = style.axes(ax), pd.Index(task["subject"].unique())
     below = np.zeros(len(subjects))
     for name, part in split(task, "phase"):
@@ -71,7 +122,24 @@ def plot_trial_counts(task: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_accuracies(accuracies: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """A `variant_accuracies` table."""
+    """A bar for the accuracy of each variant of the ideal observer.
+
+    Parameters
+    ----------
+    accuracies
+        A table from `charlton.variant_accuracies`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_accuracies(charlton.variant_accuracies(10_000, seed=1))
+    """
     ax = style.axes(ax)
     names = {1: "1\nNoise", 2: "2\n+ cue", 3: "3\n+ contrast", 4: "4\n+ hazard"}
     bars = ax.bar(accuracies["variant"].map(names), 100 * accuracies["accuracy"])
@@ -84,7 +152,25 @@ def plot_accuracies(accuracies: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def plot_context_curves(
     curves: pd.DataFrame, choices: pd.DataFrame | None = None, ax: Axes | None = None
 ) -> Axes:
-    """`p_positive` against `stimulus` by `context`: lines for `curves`, and marks for `choices`."""
+    """`p_positive` against `stimulus` by `context`: lines for `curves`, and marks for `choices`.
+
+    Parameters
+    ----------
+    curves, choices
+        Tables with those three columns, such as `analysis.choice_proportions` gives.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> run = charlton.simulate_ideal(10_000, sigma={"low": 5}, seed=1)
+    >>> figures.plot_context_curves(run.psychometric())
+    """
     ax = style.axes(ax)
     marks = dict(split(choices, "context")) if choices is not None else {}
     for index, (name, part) in enumerate(split(curves, "context")):

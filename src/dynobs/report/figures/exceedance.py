@@ -14,7 +14,24 @@ if TYPE_CHECKING:
 
 
 def plot_exceedance_matrix(probabilities: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Probabilities as coloured, numbered cells: say, a row a pair of models, a column a study."""
+    """Probabilities as coloured, numbered cells: say, a row a pair of models, a column a study.
+
+    Parameters
+    ----------
+    probabilities
+        Numbers from 0 to 1. The table's labels become those of the axes.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_exceedance_matrix(pd.DataFrame({"study 1": [0.9, 0.2]}, ["a > b", "a > c"]))
+    """
     ax, values = style.axes(ax), probabilities.to_numpy(float)
     ax.imshow(values, cmap="PuOr", vmin=0, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(values):

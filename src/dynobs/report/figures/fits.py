@@ -30,7 +30,28 @@ def _column(table: pd.DataFrame, name: str, kind: str) -> pd.Series:
 def plot_posterior(
     fit: Fit, parameter: str, subject: Hashable | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A histogram of one subject's draws or bootstrap replicates, with the estimate."""
+    """A histogram of one subject's draws or bootstrap replicates, with the estimate.
+
+    Parameters
+    ----------
+    fit
+        A fit with posterior draws or bootstrap replicates.
+    parameter
+        The parameter's name.
+    subject
+        The subject's name. It can be left out if the fit has only one.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_posterior(fit, "hazard", subject=1)
+    """
     ax, draws = style.axes(ax), _column(fit.draws(subject), parameter, "parameter")
     ax.hist(draws.dropna(), bins=40, density=True, color=style.colour(0))
     ax.axvline(fit.params(subject)[parameter], color="black", linewidth=1)
@@ -41,7 +62,28 @@ def plot_posterior(
 def plot_trace(
     fit: Fit, parameter: str, subject: Hashable | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Each chain's kept draws, in order."""
+    """Each chain's kept draws, in order.
+
+    Parameters
+    ----------
+    fit
+        A fit by MCMC.
+    parameter
+        The parameter's name.
+    subject
+        The subject's name. It can be left out if the fit has only one.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_trace(fit, "hazard", subject=1)
+    """
     ax, draws = style.axes(ax), _column(fit.draws(subject), parameter, "parameter")
     for number, (_, chain) in enumerate(draws.groupby(level="chain")):
         ax.plot(chain.to_numpy(), color=style.colour(number), linewidth=0.6, alpha=0.7)
@@ -52,11 +94,25 @@ def plot_trace(
 def plot_corner(
     fit: Fit, subject: Hashable | None = None, parameters: Sequence[str] | None = None
 ) -> np.ndarray:
-    """One subject's draws of each pair of `parameters` (by default the first eight).
+    """One subject's draws of each pair of parameters.
 
-    Returns a square array of axes, with each parameter's histogram on the diagonal.
+    Parameters
+    ----------
+    fit
+        A fit with posterior draws or bootstrap replicates.
+    subject
+        The subject's name. It can be left out if the fit has only one.
+    parameters
+        Their names. By default, the first eight.
 
-    >>> plot_corner(fit, subject=1)[0, 0].figure.savefig("corner.pdf")
+    Returns
+    -------
+    ndarray
+        A square array of axes, with each parameter's histogram on the diagonal.
+
+    Examples
+    --------
+    >>> figures.plot_corner(fit, subject=1)[0, 0].figure.savefig("corner.pdf")
     """
     draws = fit.draws(subject)
     shown = [_column(draws, name, "parameter") for name in parameters or draws.columns[:8]]
@@ -100,8 +156,17 @@ def plot_beliefs(
         Whose beliefs, and which of their rows.
     level, draws
         The intervals' level, and the number of posterior draws behind them.
+    ax
+        The axes to draw on. By default, new ones.
 
-    >>> plot_beliefs(fit, ["p_positive"], subject=1, rows=slice(300))
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_beliefs(fit, ["p_positive"], subject=1, rows=slice(300))
     """
     ax, table, driven = style.axes(ax), fit, []
     if not isinstance(fit, pd.DataFrame):
@@ -149,8 +214,19 @@ def plot_parameter(
         A name. If it has levels, such as `sigma[low]`, a line joins each subject's conditions.
     by
         A column that puts the subjects into groups. By default, a pooled fit's `groups`.
+    ax
+        The axes to draw on. By default, new ones.
+    level
+        The share of probability that the intervals hold.
 
-    >>> plot_parameter(fit, "sigma", by="diagnosis")
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_parameter([fit, rival], "sigma")
     """
     ax, fits = style.axes(ax), list(fit) if isinstance(fit, Sequence) else [fit]
     summary = pd.concat([each.summary(level).assign(fit=n) for n, each in enumerate(fits)])

@@ -33,6 +33,28 @@ def plot_noise(
     Alone, it is the nominal SD with a dot on each trial. With `beliefs`, it is the SD of the dots
     shown, with a line for each named `model.beliefs(...)`. Jumps are placed by the table's period,
     or by `period` and `origin`.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    beliefs
+        Each learner's beliefs about these trials, by its name.
+    start, seconds
+        Where the stretch starts, and its length, both in seconds.
+    ax
+        The axes to draw on. By default, new ones.
+    **folding
+        `period` and `origin`, as in `auditory_weights`.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_noise(clouds, {"learner": learner.beliefs(clouds, params)})
     """
     require(trials, ["time", "auditory", "visual_sd"], "This figure")
     rows = next(iter(subject_rows(trials).values()))
@@ -70,7 +92,24 @@ def _jump_moments(trials: pd.DataFrame, folding: Mapping[str, float]) -> np.ndar
 
 
 def plot_spectrum(spectrum: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The amplitudes of `noise_spectrum`."""
+    """The amplitudes of `noise_spectrum`.
+
+    Parameters
+    ----------
+    spectrum
+        A table from `analysis.noise_spectrum`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_spectrum(analysis.noise_spectrum(clouds))
+    """
     require(spectrum, ["frequency", "amplitude"], "This figure")
     ax = style.axes(ax)
     ax.vlines(spectrum["frequency"], 0, spectrum["amplitude"], color=style.GREY)
@@ -82,7 +121,24 @@ def plot_spectrum(spectrum: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_noise_posteriors(posteriors: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Appendix 2, figure 3: the densities of `grid_posteriors`, side by side for each row."""
+    """Appendix 2, figure 3: the densities of `grid_posteriors`, side by side for each row.
+
+    Parameters
+    ----------
+    posteriors
+        A table from `beierholm.grid_posteriors`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_noise_posteriors(beierholm.grid_posteriors(clouds, params, rows=3))
+    """
     lines = {
         "current_cloud": ("current cloud alone", style.GREY, "-"),
         "exact": ("exact, on a grid", style.colour(4), "-"),

@@ -17,7 +17,25 @@ _WIDE = 30  # a ratio of largest to smallest, past which an axis is logarithmic
 
 
 def plot_recovery(estimates: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """One parameter's `estimate` against its `true` value; a histogram if that never varies."""
+    """One parameter's `estimate` against its `true` value; a histogram if that never varies.
+
+    Parameters
+    ----------
+    estimates
+        One parameter's rows of the table `estimates` from `studies.recover`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> study = dynobs.studies.recover("sdt", trials, {"bias": (-2, 2)}, 5, figures=False)
+    >>> figures.plot_recovery(study.tables["estimates"].query("parameter == 'bias'"))
+    """
     ax, true, found = style.axes(ax), estimates["true"], estimates["estimate"]
     low, high = min(true.min(), found.min()), max(true.max(), found.max())
     wide = low > 0 and high > _WIDE * low and high > 1
@@ -37,7 +55,25 @@ def plot_recovery(estimates: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def plot_confusion(confusion: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """The `share` of each `model`'s subjects for whom each model is `chosen`."""
+    """The `share` of each `model`'s subjects for whom each model is `chosen`.
+
+    Parameters
+    ----------
+    confusion
+        The table `confusion` from `studies.recover`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> study = dynobs.studies.recover(["sdt", "static-glm"], trials)  # doctest: +SKIP
+    >>> figures.plot_confusion(study.tables["confusion"])  # doctest: +SKIP
+    """
     labels = confusion["model"].unique()
     shares = confusion.pivot(index="model", columns="chosen", values="share").loc[labels, labels]
     ax = plot_exceedance_matrix(shares, ax)
@@ -53,7 +89,29 @@ def plot_confusion(confusion: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def plot_against_subjects(
     table: pd.DataFrame, value: str = "power", by: str = "trials", ax: Axes | None = None
 ) -> Axes:
-    """A column against `subjects`, with two standard errors each way and a line for each `by`."""
+    """A column against `subjects`, with two standard errors each way and a line for each `by`.
+
+    Parameters
+    ----------
+    table
+        The table `power` or `precision` from `studies.power`.
+    value
+        The column to draw.
+    by
+        The column whose levels each get a line.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> plan = dynobs.studies.power(["sdt", "static-glm"], "context-test")  # doctest: +SKIP
+    >>> figures.plot_against_subjects(plan.tables["power"])  # doctest: +SKIP
+    """
     ax, ceiling = style.axes(ax), 1 if value == "power" else None
     for index, (level, rows) in enumerate(table.groupby(by, sort=False)):
         mean, reach = rows[value], 2 * rows[f"{value}_se"]
@@ -70,7 +128,26 @@ def plot_against_subjects(
 
 
 def plot_design_scores(designs: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """A bar for each `candidate`'s `score`, with two standard errors. The baseline is grey."""
+    """A bar for each `candidate`'s `score`, with two standard errors. The baseline is grey.
+
+    Parameters
+    ----------
+    designs
+        The table `designs` from `studies.search_design`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> rivals = ["exponential-learner", "bayesian-learner"]
+    >>> found = dynobs.studies.search_design(rivals, "jumps", {"jump": [4, 8]})  # doctest: +SKIP
+    >>> figures.plot_design_scores(found.tables["designs"])  # doctest: +SKIP
+    """
     ax, places = style.axes(ax), np.arange(len(designs))
     colours = [style.GREY if usual else style.colour(0) for usual in designs["baseline"]]
     ax.barh(places, designs["score"], color=colours, xerr=2 * designs["score_se"].fillna(0))

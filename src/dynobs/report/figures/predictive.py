@@ -26,9 +26,23 @@ def plot_predictive(
 ) -> Axes:
     """The data as points, and the model as a line in its predictive band.
 
-    It takes the arguments of `predictive_table`, draws on `ax` or on new axes, and returns them.
+    Parameters
+    ----------
+    fit, view
+        As in `predictive_table`.
+    ax
+        The axes to draw on. By default, new ones.
+    **options
+        The other arguments of `predictive_table`.
 
-    >>> plot_predictive(fit, "psychometric", by="drug").figure.savefig("curves.pdf")
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_predictive(fit, "psychometric").figure.savefig("curves.pdf")
     """
     ax = draw_view(predictive_table(fit, view, **options), ax)
     style.legend(ax, **legend_look(ax))
@@ -65,9 +79,12 @@ def predictive_table(
 
     Returns
     -------
-    A row for each point: `line`, `x`, `n_trials`, `data`, `model`, `lower`, `upper` and labels.
+    DataFrame
+        A row for each point: `line`, `x`, `n_trials`, `data`, `model`, `lower`, `upper` and labels.
 
-    >>> predictive_table(fit, "kernel", subject=1)
+    Examples
+    --------
+    >>> figures.predictive_table(fit, "kernel", subject=1)
     """
     if view is not None and view not in VIEWS:
         raise unknown("view", view, VIEWS)

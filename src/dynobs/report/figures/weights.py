@@ -36,7 +36,24 @@ def series_colour(name: object, index: int) -> str:
 
 
 def plot_weight_course(weights: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Figure 2: `auditory_weights` (mean ± SEM), with the visual SD dotted on a second axis."""
+    """Figure 2: `auditory_weights` (mean ± SEM), with the visual SD dotted on a second axis.
+
+    Parameters
+    ----------
+    weights
+        A table from `analysis.auditory_weights`.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_weight_course(analysis.auditory_weights(clouds))
+    """
     require(weights, ["time", "weight", "visual_sd"], "This figure")
     ax = style.axes(ax)
     noise = ax.twinx()
@@ -56,6 +73,24 @@ def plot_halves(mirrored: pd.DataFrame, value: str = "weight", ax: Axes | None =
     """Figures 3 to 6: `mirrored_weights`, the first half solid and the flipped second dashed.
 
     Each `jump`, or else each `model`, has a colour. With `value="visual_sd"` it draws the noise.
+
+    Parameters
+    ----------
+    mirrored
+        A table from `analysis.mirrored_weights`.
+    value
+        The column to draw.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_halves(analysis.mirrored_weights(clouds))
     """
     require(mirrored, ["time", "part", value], "This figure")
     ax, line = style.axes(ax), _steps(mirrored)
@@ -70,12 +105,51 @@ def plot_halves(mirrored: pd.DataFrame, value: str = "weight", ax: Axes | None =
 
 
 def plot_jump_weights(weights: pd.DataFrame, direction: str = "up", ax: Axes | None = None) -> Axes:
-    """Figure 5, supplement 2A: `jump_weights` (mean ± SEM), with a line for each `model`."""
+    """Figure 5, supplement 2A: `jump_weights` (mean ± SEM), with a line for each `model`.
+
+    Parameters
+    ----------
+    weights
+        A table from `analysis.jump_weights`.
+    direction
+        The jumps to show: "up" or "down".
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_jump_weights(analysis.jump_weights(clouds), "down")
+    """
     return _round_the_jump(weights, direction, "weight", WEIGHT, ax)
 
 
 def plot_jump_errors(errors: pd.DataFrame, direction: str = "up", ax: Axes | None = None) -> Axes:
-    """Figure 5, supplement 2B: `jump_errors`, with a line for each `model`."""
+    """Figure 5, supplement 2B: `jump_errors`, with a line for each `model`.
+
+    Parameters
+    ----------
+    errors
+        A table from `analysis.jump_errors`.
+    direction
+        The jumps to show: "up" or "down".
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> predicted = beierholm.predicted_trials(learner, clouds, params)
+    >>> figures.plot_jump_errors(analysis.jump_errors(clouds, predicted))
+    """
     return _round_the_jump(errors, direction, "rmse", "RMSE of the weight", ax)
 
 

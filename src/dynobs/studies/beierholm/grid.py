@@ -32,7 +32,26 @@ class _Beliefs:
 def grid_comparison(
     trials: pd.DataFrame, params: Mapping[str, float], rows: int = 200
 ) -> pd.DataFrame:
-    """The mean and SD of θ under both filters, on the first `rows` rows of the first session."""
+    """The mean and SD of θ under both filters, on the first `rows` rows of the first session.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    params
+        The Bayesian learner's values by name.
+    rows
+        The number of rows to filter.
+
+    Returns
+    -------
+    DataFrame
+        A row for each of those rows.
+
+    Examples
+    --------
+    >>> beierholm.grid_comparison(clouds, params, rows=20)
+    """
     found = _filter(trials, params, rows)
     mass = found.exact / found.exact.sum(axis=1, keepdims=True)
     mean = mass @ found.theta
@@ -51,7 +70,26 @@ def grid_comparison(
 def grid_posteriors(
     trials: pd.DataFrame, params: Mapping[str, float], rows: int = 8
 ) -> pd.DataFrame:
-    """The densities of θ after each of the first `rows` rows, with the dots' `sd` at each θ."""
+    """The densities of θ after each of the first `rows` rows, with the dots' `sd` at each θ.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    params
+        The Bayesian learner's values by name.
+    rows
+        The number of rows to filter.
+
+    Returns
+    -------
+    DataFrame
+        A row for each of those rows and each θ of the grid.
+
+    Examples
+    --------
+    >>> beierholm.grid_posteriors(clouds, params, rows=3)
+    """
     found = _filter(trials, params, rows)
     n, z = len(found.mean), (found.theta - found.mean[:, None]) / found.sd[:, None]
     return pd.DataFrame(

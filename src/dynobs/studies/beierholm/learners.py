@@ -20,6 +20,24 @@ def predicted_trials(model: Model, trials: pd.DataFrame, params: Params) -> pd.D
 
     The weights' regression is linear, so any analysis of this table gives the model's weights
     without the noise of a simulation. Missed trials stay missed.
+
+    Parameters
+    ----------
+    model
+        A localisation model.
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    params
+        Values by name, or a table of each subject's own, as `fit.estimates()` gives it.
+
+    Returns
+    -------
+    DataFrame
+        A copy of the trials.
+
+    Examples
+    --------
+    >>> analysis.auditory_weights(beierholm.predicted_trials(learner, clouds, params))
     """
     probabilities = model.predict(trials, params)
     mean = probabilities.to_numpy() @ probabilities.columns.to_numpy(float)
@@ -36,9 +54,25 @@ def median_values(summary: pd.DataFrame) -> dict[str, float]:
 def median_parameters(
     summaries: Iterable[pd.DataFrame], bootstrap: int = 2000, seed: int | None = None
 ) -> pd.DataFrame:
-    """Table 2: each parameter's median over subjects, with a 95% interval from resampling them.
+    """Table 2: each parameter's median over subjects, with a 95% bootstrap interval.
 
-    `summaries` holds one `fit.summary()` for each model.
+    Parameters
+    ----------
+    summaries
+        One `fit.summary()` for each model.
+    bootstrap
+        How many times the subjects are resampled.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    DataFrame
+        A row for each model and parameter.
+
+    Examples
+    --------
+    >>> beierholm.median_parameters([fit.summary(), rival.summary()], seed=1)
     """
     seed, bootstrap = resolve_seed(seed), whole_number("bootstrap", bootstrap, 100, 100_000)
     rows = []
@@ -59,6 +93,23 @@ def memory_horizon(trials: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
 
     `summary` is an exponential learner's. It steps once a row, so `seconds` is log 0.05 / log γ
     times `step`, the subject's mean time between rows.
+
+    Parameters
+    ----------
+    trials
+        Localisation trials, with `time`, `auditory`, `visual`, `visual_sd` and `response`.
+    summary
+        The `fit.summary()` of an exponential learner.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject.
+
+    Examples
+    --------
+    >>> found = pd.DataFrame({"subject": [1], "parameter": "gamma", "estimate": 0.25})
+    >>> beierholm.memory_horizon(clouds, found)
     """
     require(trials, ["time"], "A memory horizon")
     require(summary, ["subject", "parameter", "estimate"], "A memory horizon")
@@ -74,7 +125,26 @@ def memory_horizon(trials: pd.DataFrame, summary: pd.DataFrame) -> pd.DataFrame:
 
 
 def tracking_error(model: Model, trials: pd.DataFrame, params: Params) -> pd.DataFrame:
-    """The median and mean absolute error of a learner's variance, in percent of the nominal one."""
+    """The median and mean absolute error of a learner's variance, in percent of the nominal one.
+
+    Parameters
+    ----------
+    model
+        A learner of the dots' variance.
+    trials
+        Its trials, with the column `visual_sd_nominal`.
+    params
+        Values by name, or a table of each subject's own, as `fit.estimates()` gives it.
+
+    Returns
+    -------
+    DataFrame
+        The model's label and the two errors.
+
+    Examples
+    --------
+    >>> beierholm.tracking_error(learner, clouds, params)
+    """
     require(trials, ["visual_sd_nominal"], "A tracking error")
     sd = numbers(trials, "visual_sd_nominal")
     refuse(trials, sd <= 0, "visual_sd_nominal", "is not above 0")

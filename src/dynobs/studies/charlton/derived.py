@@ -33,7 +33,24 @@ _ALWAYS = 10  # a GLM's curve reaches this S, the paper's, even where the trials
 
 
 def derived_tables(fit: Fit, level: float = 0.95) -> dict[str, pd.DataFrame]:
-    """The tables that suit this fit's model and trials; none for a model of another task."""
+    """The tables that suit this fit's model and trials; none for a model of another task.
+
+    Parameters
+    ----------
+    fit
+        Any fit.
+    level
+        The share of probability that the intervals hold.
+
+    Returns
+    -------
+    dict
+        The tables by name.
+
+    Examples
+    --------
+    >>> charlton.derived_tables(rival)["normalised_bias"]
+    """
     model, trials, tables = fit.model, with_contexts(fit.trials), {}
     signed = "context" in trials and np.any(favoured_sides(trials))
     if signed and _has_constant_curves(model) and "context" in fit.trials:
@@ -54,6 +71,24 @@ def aligned_bias(fit: Fit, level: float = 0.95, longest: int = 100) -> pd.DataFr
     For a GLM it is (w_context + w_dynamic·f(S))/w_stimulus. For an observer with beliefs it is
     the mean over the trials at that S in contexts that favour a side, which `n_trials` counts.
     It is NaN, with a `note`, where the responses do not clearly depend on the stimulus.
+
+    Parameters
+    ----------
+    fit
+        A fit of `static-glm`, `dynamic-glm` or a learner of the context.
+    level
+        The share of probability that the intervals hold.
+    longest
+        The largest number of trials since a switch (S) to report.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject, contrast and `trials_since_switch`.
+
+    Examples
+    --------
+    >>> charlton.aligned_bias(fit, longest=10)
     """
     if not _has_bias_over_time(fit):
         raise InputError(f"{fit.label} has no aligned bias that follows the trials since a switch.")
@@ -77,6 +112,22 @@ def normalised_bias(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     """The SDT model's `sigma`, `aligned_bias` and their ratio, by subject and contrast.
 
     σ and the ratio are NaN where the best curve is a step; the fit's notes name those subjects.
+
+    Parameters
+    ----------
+    fit
+        A fit of `sdt` to trials with a `context`.
+    level
+        The share of probability that the intervals hold.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject and contrast.
+
+    Examples
+    --------
+    >>> charlton.normalised_bias(rival)
     """
     if not _has_constant_curves(fit.model):
         raise InputError(
@@ -114,6 +165,22 @@ def assumed_dynamics(fit: Fit, level: float = 0.95) -> pd.DataFrame:
     """The hazard and cue reliability that each subject assumes, beside those of their trials.
 
     `cue_reliability` is the belief in the cued context after one cue and a flat prior.
+
+    Parameters
+    ----------
+    fit
+        A fit of `ideal-observer` or `distribution-learner`.
+    level
+        The share of probability that the intervals hold.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject, and for each condition if the parameters vary.
+
+    Examples
+    --------
+    >>> charlton.assumed_dynamics(fit)
     """
     if not _has_filter(fit):
         raise InputError(f"{fit.label} assumes no hazard and no reliability of a cue.")

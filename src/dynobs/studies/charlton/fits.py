@@ -35,6 +35,30 @@ def sdt_by_condition(
     A condition is a combination of those columns of `by` that the table has. The result is a
     `normalised_bias` table, with `bias`, `lapse`, `n_trials` and a `note` on doubtful fits. A fit
     that cannot be made has a row with its reason and no numbers.
+
+    Parameters
+    ----------
+    trials
+        Two-choice trials, with `stimulus`, `context` and `response`.
+    by
+        The columns that define a condition.
+    bootstrap
+        The number of bootstrap replicates.
+    level
+        The share of probability that the intervals hold.
+    seed
+        The seed of the random numbers.
+    jobs
+        The number of threads. It changes no result.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject and condition.
+
+    Examples
+    --------
+    >>> charlton.sdt_by_condition(trials, bootstrap=0)
     """
     require(trials, ["stimulus", "context", "response"], "The aligned bias")
     parts = []
@@ -63,6 +87,26 @@ def compare_sdt_variants(
     """Held-out log-likelihoods of the four variants at each contrast (Tables B and C of S1).
 
     `folds` defaults to "leave-one-out" for stimuli at a few levels, and else to 10.
+
+    Parameters
+    ----------
+    trials
+        Two-choice trials, with `stimulus`, `context` and `response`.
+    folds
+        The number of folds, or "leave-one-out".
+    seed
+        The seed of the random numbers.
+    jobs
+        The number of threads. It changes no result.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject, condition and variant.
+
+    Examples
+    --------
+    >>> charlton.compare_sdt_variants(trials, folds=2, seed=1)
     """
     require(trials, ["stimulus", "context", "response"], "Comparing the variants")
     if folds is None:
@@ -82,6 +126,26 @@ def late_trials_holdout(
     """Both GLMs trained on S < `first_held_out` and scored on the rest (Table D of S1).
 
     `gain` is the dynamic model's held-out log-likelihood less the static one's.
+
+    Parameters
+    ----------
+    trials
+        Two-choice trials, with `stimulus`, `context` and `response`.
+    first_held_out
+        The smallest number of trials since a switch (S) that is held out.
+    jobs
+        The number of threads. It changes no result.
+    lapses
+        Whether the GLMs have a free lapse rate. The paper's have none.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject.
+
+    Examples
+    --------
+    >>> charlton.late_trials_holdout(trials)
     """
     require(trials, ["stimulus", "context", "response"], "The hold-out")
     late, share = np.zeros(len(trials), bool), []
@@ -99,7 +163,22 @@ def late_trials_holdout(
 
 
 def aic_table(fits: Sequence[Fit]) -> pd.DataFrame:
-    """Each subject's AIC under each model, and the `best` model (Table A of S1)."""
+    """Each subject's AIC under each model, and the `best` model (Table A of S1).
+
+    Parameters
+    ----------
+    fits
+        Fits of different models to the same trials.
+
+    Returns
+    -------
+    DataFrame
+        A row for each subject, and a column for each model.
+
+    Examples
+    --------
+    >>> charlton.aic_table([fit, rival])
+    """
     table = criterion_table(fits, "aic")
     return table.assign(best=table.idxmin(axis=1)).reset_index(names="subject")
 

@@ -79,12 +79,35 @@ def simulate_ideal(
     thresholds: bool = True,
     seed: int | None = None,
 ) -> Simulation:
-    """Simulate an observer who assumes `hazard` and `cue_concentration`.
+    """Simulate an ideal observer. One seed gives every observer the same trials.
 
-    `sigma` has the noise at each contrast (default: low 5, high 2). `cue_noise` is the true
-    concentration of von Mises noise on the cue. Runs are told apart up to `longest` trials.
-    Without `thresholds` it is faster and gives no aligned bias. One seed gives every observer
-    the same trials.
+    Parameters
+    ----------
+    trials
+        The number of trials.
+    hazard, cue_concentration, variant
+        What the observer assumes, as in the model `ideal-observer`.
+    sigma
+        The noise at each contrast. By default it is 5 for low and 2 for high.
+    true_hazard, cue_validity, step, p_aligned
+        The task, as in the design `context-test`.
+    cue_noise
+        The true concentration of von Mises noise on the cue.
+    longest
+        The longest run of one context that is counted separately.
+    thresholds
+        Without them the simulation is faster, and gives no aligned bias.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    Simulation
+        The counts, which the methods `accuracy`, `psychometric` and `aligned_bias` summarise.
+
+    Examples
+    --------
+    >>> charlton.simulate_ideal(10_000, hazard=0.2, seed=1).accuracy()
     """
     sigma = {"low": 5.0, "high": 2.0} if sigma is None else sigma
     if not (isinstance(sigma, Mapping) and sigma):
@@ -122,7 +145,28 @@ def simulate_ideal(
 def variant_accuracies(
     trials: int = 1_000_000, seed: int | None = None, jobs: int = 1, **settings: Any
 ) -> pd.DataFrame:
-    """`variant`, `accuracy` and its standard error `se`, by default in the task of Figure 2C."""
+    """`variant`, `accuracy` and its standard error `se`, by default in the task of Figure 2C.
+
+    Parameters
+    ----------
+    trials
+        The number of trials for each variant.
+    seed
+        The seed of the random numbers.
+    jobs
+        The number of threads. It changes no result.
+    **settings
+        Other arguments of `simulate_ideal`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each of the ideal observer's four variants.
+
+    Examples
+    --------
+    >>> charlton.variant_accuracies(10_000, seed=1)
+    """
     task = {"sigma": {"low": 20.0, "high": 10.0}, "true_hazard": 0.2, "cue_noise": 1.5}
     options = task | {"hazard": 0.2, "cue_concentration": 1.5, "thresholds": False} | settings
 
@@ -142,7 +186,32 @@ def bias_grid(
     jobs: int = 1,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The aligned bias for each assumed `hazard` and `cue_concentration` (Figures 3C and A)."""
+    """The aligned bias for each assumed `hazard` and `cue_concentration` (Figures 3C and A).
+
+    Parameters
+    ----------
+    hazards, cue_concentrations
+        The values that the observers assume. Every pair is simulated.
+    trials
+        The number of trials for each observer.
+    by_previous_run
+        Whether to split the trials by the length of the previous context too.
+    seed
+        The seed of the random numbers.
+    jobs
+        The number of threads. It changes no result.
+    **settings
+        Other arguments of `simulate_ideal`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each observer, contrast and `trials_since_switch`.
+
+    Examples
+    --------
+    >>> charlton.bias_grid([0.1, 0.5], [0.4], trials=10_000, seed=1)
+    """
     grid = {"hazard": list(hazards), "cue_concentration": list(cue_concentrations)}
     return _over(grid, lambda run: run.aligned_bias(by_previous_run), trials, seed, jobs, settings)
 

@@ -35,7 +35,30 @@ def analyze_contexts(
     bootstrap: int = 1000,
     simulated: bool = False,
 ) -> Results:
-    """Every analysis of Charlton et al. that suits the table; table `skipped` names the rest."""
+    """Every analysis of Charlton et al. that suits the table; table `skipped` names the rest.
+
+    Parameters
+    ----------
+    trials
+        Two-choice trials, with `stimulus`, `context` and `response`.
+    seed
+        The seed of the random numbers.
+    jobs
+        The number of threads. It changes no result.
+    bootstrap
+        The number of bootstrap replicates.
+    simulated
+        Whether to mark the report and its figures as simulated.
+
+    Returns
+    -------
+    Results
+        The tables, figures, report and verdict.
+
+    Examples
+    --------
+    >>> charlton.analyze_contexts(trials, seed=1).verdict  # doctest: +SKIP
+    """
     bootstrap = whole_number("bootstrap", bootstrap, 0, 100_000)
     found = Experiment(trials, bootstrap, resolve_seed(seed), jobs).complete()
     verdict = "\n".join([*_conclusions(found), _counts(found)])
@@ -86,7 +109,22 @@ def add_derived(draft: Draft) -> None:
 
 
 def derived_page(tables: Mapping[str, pd.DataFrame]) -> Page:
-    """Sections on a fit's `derived_tables`, for another page to `extend` itself with."""
+    """Sections on a fit's `derived_tables`, for another page to `extend` itself with.
+
+    Parameters
+    ----------
+    tables
+        The result of `derived_tables`.
+
+    Returns
+    -------
+    Page
+        The sections.
+
+    Examples
+    --------
+    >>> charlton.derived_page(charlton.derived_tables(fit)).html()
+    """
     draft = Draft(Page("", ""), dict(tables), TABLES, FIGURES)
     for table in list(tables.values())[:1]:
         draft.page.section(f"The effect of context in {table['model'].iloc[0]}")

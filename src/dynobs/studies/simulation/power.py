@@ -71,19 +71,36 @@ def power(
     store: Store | None = None,
     **settings: Any,
 ) -> Results:
-    """What groups of `subjects` with so many `trials` each would show, if each model were true.
+    """What groups of subjects would show, if each model were true.
 
-    For each count of trials, `replicates` subjects of each model are simulated and fitted, and
-    groups are drawn from them. `design` is a name or a table of trials; the other arguments are
-    as in `recover`.
+    Parameters
+    ----------
+    models, params, method, design_options, criterion, figures
+        As in `recover`.
+    design
+        A design's name, or a table of trials.
+    subjects
+        The sizes of the groups.
+    trials
+        One count of trials for each subject, or a list of counts. It needs a design's name.
+    replicates
+        The subjects of each model who are simulated and fitted, for each count of trials. The
+        groups are drawn from them.
+    seed
+        The seed of the random numbers.
+    jobs, client, progress, store
+        As in `dynobs.fit`.
+    **settings
+        Other settings of the fits.
 
     Returns
     -------
-    `Results`, with the tables `precision` and, for several models, `power`.
+    Results
+        The tables `precision` and, for several models, `power`.
 
     Examples
     --------
-    >>> plan = dynobs.studies.power("sdt", "context-test", subjects=[10, 20], trials=300, seed=1)
+    >>> dynobs.studies.power("sdt", "context-test", subjects=[10, 20])  # doctest: +SKIP
     """
     sizes = groups.counts_of("subjects", subjects, 1, groups.MOST_SUBJECTS)
     replicates = whole_number("replicates", replicates, FEWEST_REPLICATES, MOST_REPLICATES)

@@ -62,11 +62,14 @@ def recover(
     models
         A model or its name, or a list of these.
     trials
-        A design's name, with `design_options` such as {"trials": 800}; or a table whose subjects'
-        sequences are taken in turn.
+        A design's name, or a table whose subjects' sequences are taken in turn.
+    design_options
+        The design's settings, such as {"trials": 800}.
     params
         The true values: a dict of values or (low, high) ranges, a list of such dicts, a table like
         `fit.summary()`, or any of these by model label. The rest come from `model.example`.
+    figures
+        Whether to draw the figures.
     criterion, level
         What chooses between the models, and the level of the intervals whose coverage is tested.
     method, seed, jobs, client, progress, store, **settings
@@ -74,11 +77,12 @@ def recover(
 
     Returns
     -------
-    `Results`, with the tables `recovery`, `estimates` and, for several models, `confusion`.
+    Results
+        The tables `recovery`, `estimates` and, for several models, `confusion`.
 
     Examples
     --------
-    >>> study = dynobs.studies.recover("sdt", "context-test", {"bias": (-2, 2)}, 10, seed=1)
+    >>> dynobs.studies.recover("sdt", trials, {"bias": (-2, 2)}, 5, figures=False).verdict
     """
     replicates = whole_number("replicates", replicates, 1, MOST_REPLICATES)
     fitting = make_settings(method=method, seed=seed, **settings)

@@ -66,22 +66,43 @@ def search_design(
     store: Store | None = None,
     **settings: Any,
 ) -> Results:
-    """Score every combination of the values in `space`, in each named design, for two models.
+    """Find the design that best tells two models apart.
 
-    The score is the log-likelihood that the refitted rival is expected to lose on one subject,
-    averaged over which model is true and over `sequences` trial sequences. The baseline is the
-    first design with only `design_options`, and sets the count of trials for all. It and the best
-    are then tried on `replicates` fresh subjects of each model (0 skips that). The other
-    arguments are as in `power`.
+    A design's score is the log-likelihood that the refitted rival is expected to lose on one
+    subject, averaged over which model is true. The baseline is the first design with only
+    `design_options`. It sets the count of trials for all.
+
+    Parameters
+    ----------
+    models
+        The two models.
+    design
+        A design's name, or a list of names.
+    space
+        The values to try, by the name of a setting. Every combination is scored.
+    params, subjects, design_options, criterion, figures
+        As in `power`.
+    sequences
+        The number of trial sequences over which a score is averaged.
+    replicates
+        The fresh subjects of each model on whom the baseline and the best design are then tried. 0
+        skips that.
+    seed
+        The seed of the random numbers.
+    jobs, client, progress, store
+        As in `dynobs.fit`.
+    **settings
+        Other settings of the fits.
 
     Returns
     -------
-    `Results`, with the tables `designs`, `confirmation` and `power`.
+    Results
+        The tables `designs`, `confirmation` and `power`.
 
     Examples
     --------
     >>> rivals = ["exponential-learner", "bayesian-learner"]
-    >>> found = dynobs.studies.search_design(rivals, "sinusoid", {"n_dots": [5, 20]}, seed=1)
+    >>> dynobs.studies.search_design(rivals, "sinusoid", {"n_dots": [5, 20]})  # doctest: +SKIP
     """
     models = listed_models(models)
     if len(models) != 2:
