@@ -12,6 +12,7 @@ import pandas as pd
 import dynobs
 from benchmarks.timing import Result, best_time
 from dynobs.inference import FitWarning
+from dynobs.models import Model
 from dynobs.studies.charlton import aligned_bias, simulate_ideal
 from dynobs.studies.charlton.ideal import PAPER_TRIALS
 from dynobs.trials.contexts import context_ages
@@ -22,7 +23,7 @@ REPLICATES = 1000
 
 def run(quick: bool) -> Iterator[Result]:
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        yield glm_bootstrap(timed_sets=5 if quick else 100)
+        yield from glm_bootstrap(timed_sets=5 if quick else 100)
         if find_spec("psignifit"):
             yield psychometric_posterior()
         else:
@@ -31,28 +32,35 @@ def run(quick: bool) -> Iterator[Result]:
         yield ideal_simulation(PAPER_TRIALS // (30 if quick else 1), cue_noise)
 
 
-def glm_bootstrap(timed_sets: int) -> Result:
-    """Ours includes simulating the data sets and the bias curves; the peer's only the fits."""
-    model, design = dynobs.model("dynamic-glm"), dynobs.design("context-test", trials=4000, seed=1)
+def glm_bootstrap(timed_sets: int) -> Iterator[Result]:
+    """Ours includes simulating the data sets and the bias curves; the peer's only the fits.
+
+    The peer has no lapse. Ours is timed without one, and then with one that is truly 0.04.
+    """
+    free, design = dynobs.model("dynamic-glm"), dynobs.design("context-test", trials=4000, seed=1)
+    model = free.with_options(fixed={"lapse": 0})
     data = [model.simulate(design, model.example(design), seed) for seed in range(timed_sets)]
 
-    def ours() -> None:
-        aligned_bias(dynobs.fit(model, data[0], "ml", bootstrap=REPLICATES, seed=1, jobs=1))
+    def ours(model: Model, trials: pd.DataFrame) -> None:
+        aligned_bias(dynobs.fit(model, trials, "ml", bootstrap=REPLICATES, seed=1, jobs=1))
 
-    gammas = np.geomspace(*model.space(design).free[-1].limits, 25)
+    gammas = np.geomspace(*model.space(design).records["gamma"].limits, 25)
     prepared, heights = [_regressors(table) for table in data], []
 
     def theirs() -> None:
         heights[:] = [_statsmodels_search(*each, gammas) for each in prepared]
 
-    peer = best_time(theirs, 2) * (REPLICATES + 1) / timed_sets
-    own = [dynobs.fit(model, each, "ml").scores()["log_likelihood"].item() for each in data]
+    peer = "statsmodels, 25 γ, warm-started", best_time(theirs, 2) * (REPLICATES + 1) / timed_sets
+    fits = (dynobs.fit(model, each, "ml", intervals=False) for each in data)
+    gains = np.subtract([fit.scores()["log_likelihood"].item() for fit in fits], heights)
     remark = (
         f"peer timed on {timed_sets} data sets and scaled; our maxima are higher by "
-        f"{min(np.subtract(own, heights)):.1g} to {max(np.subtract(own, heights)):.1g}"
+        f"{gains.min():.1g} to {gains.max():.1g}"
     )
     job = "Dynamic GLM, 4,000 trials, 1,000 bootstraps"
-    return Result(job, best_time(ours), "statsmodels, 25 γ, warm-started", peer, 60, remark)
+    yield Result(job, best_time(lambda: ours(model, data[0])), *peer, 60, remark)
+    lapsing = free.simulate(design, free.example(design) | {"lapse": 0.04}, seed=0)
+    yield Result(f"{job}, with a lapse", best_time(lambda: ours(free, lapsing)), *peer, 60)
 
 
 def _regressors(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

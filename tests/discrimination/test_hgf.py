@@ -51,9 +51,10 @@ def test_a_negative_precision_is_a_point_of_zero_likelihood():
     found = HGF.log_likelihood(table, wild)
     assert np.isfinite(found[: broken + 2]).all()
     assert (found[broken + 2 :] == -np.inf).all()
-    for method in (HGF.predict, HGF.simulate, HGF.beliefs):
-        with pytest.raises(InputError, match="negative precision"):
-            method(table, wild)
+    for method in (HGF.predict, HGF.beliefs):
+        assert method(table, wild).isna().all(axis=1).tolist() == np.isinf(found).tolist()
+    with pytest.raises(InputError, match="negative precision"):
+        HGF.simulate(table, wild)
 
 
 def test_with_a_stimulus_the_prediction_sets_the_bayesian_threshold():

@@ -155,26 +155,25 @@ class HgfObserver(PriorObserver):
         given = {"log_probability": found, "p_positive": self["p_positive"]}
         return self.graph.apply(_or_impossible, found.entries >= 0, None, 0, **given)
 
-    def _refuse_breakdown(self, values: np.ndarray) -> None:
-        for row in np.flatnonzero(np.isnan(self.graph.evaluate(values, self["p_positive"])[0]))[:1]:
+    def _is_broken(self, values: np.ndarray) -> np.ndarray:
+        return np.isnan(self.graph.evaluate(values, self["p_positive"])[0])
+
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        return np.where(self._is_broken(values)[:, None], np.nan, super().probabilities(values))
+
+    def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        broken, found = self._is_broken(values), super().beliefs(values)
+        return {name: np.where(broken, np.nan, each) for name, each in found.items()}
+
+    def respond(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        for row in np.flatnonzero(self._is_broken(values))[:1]:
             raise RowError(
                 self.rows.table.index[row],
                 "category",
-                "with these parameters the filter has reached a negative precision, so it predicts "
-                "nothing here. Lower tonic_volatility_2 or tonic_volatility_3.",
+                "with these parameters the filter has reached a negative precision, so it cannot "
+                "respond here. Lower tonic_volatility_2 or tonic_volatility_3.",
             )
-
-    def probabilities(self, values: np.ndarray) -> np.ndarray:
-        self._refuse_breakdown(values)
-        return super().probabilities(values)
-
-    def respond(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        self._refuse_breakdown(values)
         return super().respond(values, rng)
-
-    def beliefs(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        self._refuse_breakdown(values)
-        return super().beliefs(values)
 
 
 class Hgf(PriorModel):
