@@ -55,8 +55,8 @@ def statsmodels_fit(table, design, weights=None):
 
 def maximum(model, table, weights=None):
     likelihood = model.likelihood(table, weights)
-    values = likelihood.maximise(likelihood.counts[:, None])
-    return likelihood, values
+    found = likelihood.maximise(likelihood.counts[:, None])
+    return likelihood, found and found.values
 
 
 @pytest.mark.parametrize("shape", ["exponential", "power"])
@@ -104,7 +104,7 @@ def test_the_higher_of_two_peaks_in_gamma_is_found():
     counts = np.random.default_rng(3).gamma(free.counts[:, None], size=(len(free.counts), 200))
 
     def heights(likelihood):
-        values = likelihood.maximise(counts)
+        values = likelihood.maximise(counts).values
         return np.sum(counts * likelihood.pointwise(values), axis=0)
 
     grid = np.geomspace(*free.space.free[-1].limits, 12)
@@ -155,7 +155,7 @@ def test_simulated_responses_feed_their_own_history():
 def test_bootstrap_replicates_spread_as_statsmodels_expects():
     table = simulated(9, trials=4000)
     likelihood, values = maximum(STATIC, table)
-    replicates = likelihood.refit_simulated(values[0], 600, np.random.default_rng(9))
+    replicates = likelihood.refit_simulated(values[0], 600, np.random.default_rng(9)).values
     errors = statsmodels_fit(table, literal_design(table)[0]).bse
     np.testing.assert_allclose(replicates.std(axis=0), errors, rtol=0.12)
     assert (np.abs(replicates.mean(axis=0) - values[0]) < 0.3 * errors).all()
@@ -192,7 +192,7 @@ def test_with_a_lapse_the_maximum_is_the_general_optimisers(name, options, lapse
     model = dynobs.model(name, **options).with_data_defaults(table)
     likelihood = model.likelihood(table)
     # Two data sets, since a single one with a rival peak is left to the general optimiser.
-    values = likelihood.maximise(np.column_stack([likelihood.counts] * 2))
+    values = likelihood.maximise(np.column_stack([likelihood.counts] * 2)).values
     expected = general_maximum(model, table)
     assert likelihood.total(values)[0] == pytest.approx(expected.log_likelihood, abs=1e-5)
 
@@ -224,4 +224,13 @@ def test_a_quick_replicate_is_the_fit_to_responses_made_trial_by_trial(history):
             response[row] = draw < observer.probabilities(values)[row, 1]
     expected = general_maximum(model, table.assign(response=response)).values
     found = likelihood.refit_simulated(values, 1, np.random.default_rng(1))
-    np.testing.assert_allclose(found[0], expected, atol=1e-3)
+    np.testing.assert_allclose(found.values[0], expected, atol=1e-3)
+
+
+def test_the_weights_information_is_statsmodels():
+    table = simulated(3)
+    likelihood, (design, ages) = MODEL.likelihood(table), literal_design(table)
+    values, information = likelihood.maximise(likelihood.counts[:, None])
+    design = np.c_[design, design[:, 3] * (1 - np.exp(-values[0, -1] * (ages - 1)))]
+    errors = np.sqrt(np.diag(np.linalg.inv(information[0, :-1, :-1])))
+    np.testing.assert_allclose(errors, statsmodels_fit(table, design).bse, rtol=1e-3)

@@ -8,10 +8,9 @@ from dynobs.errors import InputError
 from dynobs.inference.ml import VAGUE, Search, standard_errors
 from dynobs.inference.newton import Peaks
 from dynobs.inference.plan import Task
-from dynobs.inference.quasi_newton import whitening
+from dynobs.models.likelihood import Maxima
 
 MOST_COUNTS = 1 << 22  # held at once, over units and replicates
-_OUTLYING = 4.0  # standard errors
 
 
 class Replicates(NamedTuple):
@@ -19,8 +18,8 @@ class Replicates(NamedTuple):
     unlimited: np.ndarray  # marks the values that their data do not limit, as under separation
 
 
-def bootstrap(task: Task, search: Search, values: np.ndarray, errors: np.ndarray) -> Replicates:
-    """Replicates of the maximum at `values`, whose points have the standard `errors`."""
+def bootstrap(task: Task, search: Search, values: np.ndarray) -> Replicates:
+    """Replicates of the maximum at `values`."""
     n, rng, asked = task.settings.bootstrap, task.stream("bootstrap"), task.settings.resample
     if not values.size:
         return Replicates(np.empty((n, 0)), np.empty((n, 0), bool))
@@ -29,22 +28,30 @@ def bootstrap(task: Task, search: Search, values: np.ndarray, errors: np.ndarray
         parts = [_resample_model(_single_trials(task) if counted else search, values, n, rng)]
     else:
         parts = _resample_trials(search, values, n, rng)
-    found = [_judged(search, part, values, errors) for part in parts]
-    return Replicates(*map(np.vstack, zip(*found, strict=True)))
+    return Replicates(*map(np.vstack, zip(*parts, strict=True)))
 
 
-class _Refitted(NamedTuple):
-    values: np.ndarray
-    errors: np.ndarray | None  # a model's own short cut gives none
+def _judged(search: Search, values: np.ndarray, errors: np.ndarray) -> Replicates:
+    """A value is no estimate if its likelihood is flat there, or if the search's limit holds it."""
+    bounded = np.array([np.isfinite(each.support[1]) for each in search.likelihood.space.free])
+    at_limit = np.abs(search.points(values)) > search.angles.limit - 1e-3
+    return Replicates(values, np.where(at_limit, ~bounded, errors > VAGUE))
 
-    @classmethod
-    def at(cls, search: Search, peaks: Peaks) -> "_Refitted":
-        return cls(search.values(peaks.points), standard_errors(peaks.curvatures))
+
+def _of_peaks(search: Search, peaks: Peaks) -> Replicates:
+    return _judged(search, search.values(peaks.points), standard_errors(peaks.curvatures))
+
+
+def _of_short_cut(search: Search, found: Maxima) -> Replicates:
+    slopes = search.angles.slope(search.points(found.values), found.values)
+    errors = standard_errors(found.information * slopes[:, None] * slopes[:, :, None])
+    is_weight = np.array([each.link == "identity" for each in search.likelihood.space.free])
+    return _judged(search, found.values, errors * is_weight)
 
 
 def _resample_trials(
     search: Search, values: np.ndarray, n: int, rng: np.random.Generator
-) -> list[_Refitted]:
+) -> list[Replicates]:
     """Draw the scored trials with replacement. A row of weight 3 is three trials."""
     likelihood, found = search.likelihood, []
     weights, n_units = likelihood.weights[likelihood.scored], len(likelihood.counts)
@@ -58,23 +65,23 @@ def _resample_trials(
         counts = np.column_stack([np.bincount(units, own * kinds[:, 1], n_units) for own in drawn])
         quick = likelihood.maximise(counts)
         if quick is None:
-            found.append(_Refitted.at(search, search.reweighted(values, counts)))
+            found.append(_of_peaks(search, search.reweighted(values, counts)))
         else:
-            found.append(_Refitted(quick, None))
+            found.append(_of_short_cut(search, quick))
     return found
 
 
 def _resample_model(
     search: Search, values: np.ndarray, n: int, rng: np.random.Generator
-) -> _Refitted:
+) -> Replicates:
     """Simulate responses at the estimates, with the same trials missed."""
     likelihood, start = search.likelihood, search.points(values[None])
     quick = likelihood.refit_simulated(values, n, rng)
     if quick is not None:
-        return _Refitted(quick, None)
+        return _of_short_cut(search, quick)
     searches = (Search(likelihood.simulated(values, rng), search.angles) for _ in range(n))
-    found = [_Refitted.at(search, each.peaks(start)) for each in searches]
-    return _Refitted(*map(np.vstack, zip(*found, strict=True)))
+    found = [_of_peaks(search, each.peaks(start)) for each in searches]
+    return Replicates(*map(np.vstack, zip(*found, strict=True)))
 
 
 def _single_trials(task: Task) -> Search:
@@ -87,21 +94,3 @@ def _single_trials(task: Task) -> Search:
     copies = np.ceil(task.weights).astype(np.intp)
     rows = np.repeat(np.arange(len(copies)), copies)
     return Search(task.model.likelihood(task.trials.iloc[rows], task.weights[rows] / copies[rows]))
-
-
-def _judged(
-    search: Search, refitted: _Refitted, values: np.ndarray, errors: np.ndarray
-) -> Replicates:
-    """A value is no estimate if its likelihood is flat there, or if the search's limit holds it."""
-    points, found = search.points(refitted.values), refitted.errors
-    if found is None:
-        # Short cuts serve regressions, whose curvature hardly depends on the responses.
-        found, weights = np.zeros(points.shape), ~search.angles.logarithmic
-        outlying = np.abs(points - search.points(values)) > _OUTLYING * errors
-        for number in np.flatnonzero(outlying[:, weights].any(axis=1)):
-            among_weights = search.curvature(points[number])[np.ix_(weights, weights)]
-            axes = whitening(among_weights, least=1e-4)
-            found[number, weights] = np.linalg.norm(axes, axis=1)
-    bounded = np.array([np.isfinite(each.support[1]) for each in search.likelihood.space.free])
-    at_limit = np.abs(points) > search.angles.limit - 1e-3
-    return Replicates(refitted.values, np.where(at_limit, ~bounded, found > VAGUE))

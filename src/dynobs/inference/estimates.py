@@ -51,7 +51,7 @@ def estimate(task: Task, likelihood: Likelihood) -> Estimates:
     columns: dict[str, Any] = {"estimate": values, "sd": sd, "on_bound": on_bound}
     wanted, draws = np.full(len(values), settings.intervals), None
     if settings.bootstrap:
-        replicates = bootstrap(task, search, values, errors)
+        replicates = bootstrap(task, search, values)
         # Replicates understate the doubt on a bound, and about a parameter that changes nothing.
         replicates.unlimited[:, idle] = True
         wanted, draws = on_bound | replicates.unlimited.any(axis=0), replicates.values[None]

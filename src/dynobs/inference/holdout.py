@@ -128,8 +128,10 @@ def _by_folds(folds: int | str, task: Task) -> tuple[int, float]:
 
 def _maxima(search: Search, start: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The values (folds, free) that fit each column of training counts."""
-    found = search.likelihood.maximise(counts) if start.size else np.empty((counts.shape[1], 0))
-    return search.values(search.reweighted(start, counts).points) if found is None else found
+    if not start.size:
+        return np.empty((counts.shape[1], 0))
+    quick = search.likelihood.maximise(counts)
+    return quick.values if quick else search.values(search.reweighted(start, counts).points)
 
 
 def _removals(

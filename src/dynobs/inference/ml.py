@@ -145,7 +145,8 @@ def standard_errors(curvatures: np.ndarray) -> np.ndarray:
 def maximise(likelihood: Likelihood, starts: int | np.ndarray) -> Maximum:
     """The highest peak found from a count of starts, or from given ones (n, free)."""
     space, settled = likelihood.space, True
-    values = likelihood.maximise(likelihood.counts[:, None]) if space.names else np.empty((1, 0))
+    quick = likelihood.maximise(likelihood.counts[:, None]) if space.names else None
+    values = quick.values if quick else None if space.names else np.empty((1, 0))
     if values is not None and not isinstance(starts, int):  # a start may beat the short cut
         totals = likelihood.total(np.vstack([values, starts]))
         values = None if (totals > totals[0] + _NEGLIGIBLE).any() else values

@@ -36,6 +36,13 @@ class Scoring(NamedTuple):
         return cls(Program(observer.graph, [quantity]), units, places)
 
 
+class Maxima(NamedTuple):
+    """What a short cut finds for n data sets."""
+
+    values: np.ndarray  # (n, free)
+    information: np.ndarray  # (n, free, free): minus the Hessian among the weights, and else 0
+
+
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """The log-likelihood for batches of free values (sets, free parameters).
@@ -154,8 +161,8 @@ class Likelihood:
         """The model's own further scores of a maximum, if every response counts once."""
         return self.observer.scores(values) if (self.weights[self.units >= 0] == 1).all() else {}
 
-    def maximise(self, counts: np.ndarray) -> np.ndarray | None:
-        """Maximum-likelihood values (n, free) for counts (units, n), if there is a short cut."""
+    def maximise(self, counts: np.ndarray) -> Maxima | None:
+        """The maxima for counts (units, n), if there is a short cut."""
         if not self.observer.short_cut:
             return None
         units, rows = np.unique(self.units, return_index=True)
@@ -163,7 +170,7 @@ class Likelihood:
 
     def refit_simulated(
         self, values: np.ndarray, n: int, rng: np.random.Generator
-    ) -> np.ndarray | None:
-        """The maxima (n, free) of n data sets simulated at `values`, if there is a short cut."""
+    ) -> Maxima | None:
+        """The maxima of n data sets simulated at `values`, if there is a short cut."""
         short_cut = self.observer.short_cut
         return short_cut and short_cut.refit_simulated(values, self.weights, n, rng)

@@ -183,7 +183,14 @@ def empty_lanes(count: int, like: Lanes) -> Any:
 @overload(empty_lanes)
 def _empty_lanes(count, like):  # type: ignore[no-untyped-def]
     dtype = np.complex128 if isinstance(like, Dual) else np.float64
-    return lambda count, like: np.empty((count, WIDTH), dtype)
+
+    def aligned(count, like):  # type: ignore[no-untyped-def]
+        """A store that spans two cache lines costs twice as much."""
+        room = np.empty(count * WIDTH + 8, dtype)
+        first = -np.intp(room.ctypes.data) % 64 // room.itemsize
+        return room[first : first + count * WIDTH].reshape((count, WIDTH))
+
+    return aligned
 
 
 @_primitive("l", LANES)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dynobs.models.discrimination.glm_maximum import Regression, peaks
+from dynobs.models.likelihood import Maxima
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import kernel
 from dynobs.trials.distinct import distinct_rows
@@ -32,9 +33,8 @@ class Patterns:
         self.space = space = observers[0].space
         special = ["lapse", *(["w_dynamic", "gamma"] if "gamma" in space.names else [])]
         linear = [k for k, name in enumerate(space.names) if name not in special]
-        self._free = linear + [space.names.index(k) for k in special if k in space.names]
-        self._in_point = [*range(len(linear))]
-        self._in_point += [len(linear) + k for k, name in enumerate(special) if name in space.names]
+        order = [*(space.names[k] for k in linear), *special]
+        self._places = [order.index(name) for name in space.names]  # in a point
         parts = [self._read(observer, linear) for observer in observers]
         columns, lags = (np.concatenate([part[k] for part in parts]) for k in range(2))
         firsts = np.cumsum([0, *(len(part[1]) for part in parts)])
@@ -71,7 +71,7 @@ class Patterns:
     def point(self, values: np.ndarray) -> np.ndarray:
         point = np.zeros(self.regression.columns.shape[1] + 1)
         point[-3], point[-1] = self.regression.lapse_limits[0], 1.0
-        point[self._in_point] = values[self._free]
+        point[self._places] = values
         return point
 
     def tally(self, slots: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -81,40 +81,38 @@ class Patterns:
 
     def survey(self, counts: np.ndarray, dynamic: bool = True) -> np.ndarray:
         """For one data set, the peaks from several starts, as `peaks` gives them, best first."""
-        fit, start = self.regression, self.point(np.zeros(len(self._free)))
+        fit, start = self.regression, self.point(np.zeros(len(self._places)))
         if not dynamic:
             fit = fit._replace(lags=0 * fit.lags, log_gamma_limits=(0.0, 0.0))
         lowest, highest = fit.lapse_limits
         start[-3], start[-1] = lowest, np.exp(np.mean(fit.log_gamma_limits))
-        found = [peaks(fit._replace(lapse_limits=(lowest, lowest)), counts, start)[0]]
+        found = [peaks(fit._replace(lapse_limits=(lowest, lowest)), counts, start)[0][0]]
         for lapse, steepness in ((lowest, 1.0), *_LAPSES_AND_STEEPNESS) * (highest > lowest):
             start[:-1] = steepness * found[0][:-2]
             start[-3], start[-1] = np.clip(lapse, lowest, highest), found[0][-2]
-            found.append(peaks(fit, counts, start)[0])
+            found.append(peaks(fit, counts, start)[0][0])
         found = found[1:] or found
         return np.array(sorted(found, key=lambda peak: -peak[-1]))
 
-    def values(self, points: np.ndarray) -> np.ndarray | None:
-        """Free values within their limits, or None where those need the general optimiser.
+    def maxima(
+        self, n: int, counts: Callable[[slice], np.ndarray], start: np.ndarray
+    ) -> Maxima | None:
+        """The peaks near a point, for data sets whose `counts` come in batches.
 
-        Only separation reaches the default limits, and then a replicate is no estimate anyway.
+        A prior's own limits need the general optimiser. Only separation reaches the default
+        ones, and then a replicate is no estimate anyway.
         """
-        space, found = self.space, np.empty((len(points), len(self._free)))
-        found[:, self._free] = points[:, self._in_point]
+        batches = (slice(first, min(n, first + _BATCH)) for first in range(0, n, _BATCH))
+        parts = (peaks(self.regression, counts(batch), start) for batch in batches)
+        points, information = map(np.concatenate, zip(*parts, strict=True))
+        space, found = self.space, points[:, self._places]
         for limit in (space.lower, space.upper):
             found = np.where(np.isclose(found, limit, 1e-9, 1e-15), limit, found)
         clipped = np.clip(found, space.lower, space.upper)
         for record, outside in zip(space.free, (clipped != found).any(axis=0), strict=True):
-            if outside and (len(points) == 1 or np.isfinite(record.prior.support).any()):
+            if outside and (n == 1 or np.isfinite(record.prior.support).any()):
                 return None
-        return clipped
-
-    def maxima(
-        self, n: int, counts: Callable[[slice], np.ndarray], start: np.ndarray
-    ) -> np.ndarray | None:
-        """The peaks (n, free) near a point, for data sets whose `counts` come in batches."""
-        batches = (slice(first, min(n, first + _BATCH)) for first in range(0, n, _BATCH))
-        return self.values(np.vstack([peaks(self.regression, counts(k), start) for k in batches]))
+        return Maxima(clipped, information[:, self._places][:, :, self._places])
 
 
 class ShortCut:
@@ -156,14 +154,14 @@ class ShortCut:
         ones = self.observer.rows.response[rows] == 1
         return self._recorded.tally(self._recorded.slots[0, rows] + WIDTH * ones, counts)
 
-    def maximise(self, rows: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
+    def maximise(self, rows: np.ndarray, counts: np.ndarray) -> Maxima | None:
         """The maxima for counts (rows, n) of these rows' responses."""
         patterns, n = self._recorded, counts.shape[1]
         found = patterns.survey(self._tally(rows, counts.mean(axis=1, keepdims=True)))
-        if n > 1:
-            return patterns.maxima(n, lambda k: self._tally(rows, counts[:, k]), found[0, :-1])
         drops = found[0, -1] - found[:, -1]
-        return None if ((drops > 1e-3) & (drops < _RUGGED)).any() else patterns.values(found[:1])
+        if n == 1 and ((drops > 1e-3) & (drops < _RUGGED)).any():
+            return None
+        return patterns.maxima(n, lambda k: self._tally(rows, counts[:, k]), found[0, :-1])
 
     def dynamic_gain(self, weights: np.ndarray) -> float:
         """What the dynamic term adds to the highest log-likelihood."""
@@ -172,7 +170,7 @@ class ShortCut:
 
     def refit_simulated(
         self, values: np.ndarray, weights: np.ndarray, n: int, rng: np.random.Generator
-    ) -> np.ndarray | None:
+    ) -> Maxima | None:
         """Missed trials stay missed, and each simulated response feeds the later ones."""
         model, rows = self.observer.model, self.observer.rows
         factors = (k for each in model.all_formulas() for term in each.terms.values() for k in term)

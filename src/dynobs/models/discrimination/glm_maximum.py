@@ -18,6 +18,7 @@ from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import (
     Lanes,
     broadcast,
+    empty_lanes,
     lane_numbers,
     load,
     maximum,
@@ -71,7 +72,8 @@ def _derivatives(
     and λ (the lower triangle), then a lag's information with itself, and last the gradient.
     """
     p, x = len(point) - 3, fit.columns
-    sums, found = np.zeros((p + 2, p + 3, WIDTH)), np.empty((p + 1 + len(fit.lags), p + 3))
+    sums = empty_lanes((p + 2) * (p + 3), broadcast(0.0)).reshape((p + 2, p + 3, WIDTH))
+    sums[:], found = 0.0, np.empty((p + 1 + len(fit.lags), p + 3))
     lapse, log_likelihood, weight = point[p], broadcast(0.0), _lag_weight(point, fit.lags[0])
     for block, step in enumerate(fit.steps):
         context, zeros, ones = at(x, block, p), at(counts, block, 0), at(counts, block, 1)
@@ -90,18 +92,20 @@ def _derivatives(
         by_odds, by_lapse = (1.0 - lapse) * yes * no, 0.5 * (no - yes)
         residual = slope * by_odds
         information = curvature * by_odds * by_odds - 2.0 * residual * by_lapse
-        mixed = curvature * by_odds * by_lapse + slope * yes * no
         for i in range(p):
             regressor = at(x, block, i)
             weighted = regressor * information
             for j in range(i + 1):
                 _add(sums, i, j, weighted * at(x, block, j))
             _add(sums, i, p + 2, regressor * residual)
-            _add(sums, p, i, regressor * mixed)
             _add(sums, p + 1, i, weighted * context)
-        _add(sums, p, p, curvature * by_lapse * by_lapse)
-        _add(sums, p, p + 2, slope * by_lapse)
-        _add(sums, p + 1, p, context * mixed)
+        if fit.lapse_limits[1] > fit.lapse_limits[0]:
+            mixed = curvature * by_odds * by_lapse + slope * yes * no
+            for i in range(p):
+                _add(sums, p, i, at(x, block, i) * mixed)
+            _add(sums, p, p, curvature * by_lapse * by_lapse)
+            _add(sums, p, p + 2, slope * by_lapse)
+            _add(sums, p + 1, p, context * mixed)
         _add(sums, p + 1, p + 1, context * context * information)
         _add(sums, p + 1, p + 2, context * residual)
         if block + 1 == len(fit.steps) or fit.steps[block + 1] > step:
@@ -208,33 +212,48 @@ def _step(
 def _climb(
     fit: Regression, counts: np.ndarray, point: np.ndarray, limits: tuple[float, float]
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """The nearest peak's log-likelihood and point, and the last quadratic with its centre."""
+    """The nearest peak's log-likelihood and point, and the last `_derivatives` with their point."""
     (log_likelihood, sums), damping, before = _derivatives(fit, counts, point), 0.0, 0.0
     for _ in range(_MOST_STEPS):
-        form = _quadratic(fit, sums, point, damping)
-        trial, gain = _step(fit, form, point, limits, 5e-5)
+        trial, gain = _step(fit, _quadratic(fit, sums, point, damping), point, limits, 5e-5)
         if -_TRUSTED < gain < _TOLERANCE:
             break
         if 0 < gain < min(_TRUSTED, 0.01 * before) and damping < 1e-3:
-            return log_likelihood + gain, trial, form, point
+            return log_likelihood + gain, trial, sums, point
         found, new_sums = _derivatives(fit, counts, trial)
         if found > log_likelihood:
             point, log_likelihood, sums, damping, before = trial, found, new_sums, damping / 5, gain
         else:
             damping, before = max(0.01, 8 * damping), 0.0
-    return log_likelihood, point, form, point
+    return log_likelihood, point, sums, point
+
+
+@inline
+def _fill_information(fit: Regression, sums: np.ndarray, gamma: float, found: np.ndarray) -> None:
+    """Minus the Hessian by β and w, which keep their places in a point."""
+    p = sums.shape[1] - 3
+    for i in range(p):
+        for j in range(i + 1):
+            found[i, j] = found[j, i] = sums[i, j]
+    for step, lag in enumerate(fit.lags):
+        shape, row = -math.expm1(-gamma * lag), p + 1 + step
+        found[p + 1, p + 1] += shape * shape * sums[row, p + 1]
+        for j in range(p):
+            found[p + 1, j] = found[j, p + 1] = found[j, p + 1] + shape * sums[row, j]
 
 
 @kernel
-def peaks(fit: Regression, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """For counts (n, blocks, 2, WIDTH), each peak's point and then its log-likelihood.
+def peaks(fit: Regression, counts: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For counts (n, blocks, 2, WIDTH): each peak's point and log-likelihood, and its information.
 
     The quadratic is rough far from its centre, so each rival peak in γ gets a climb of its own.
     """
-    result, (lowest, highest) = np.empty((len(counts), len(start) + 1)), fit.log_gamma_limits
+    n, size, (lowest, highest) = len(counts), len(start), fit.log_gamma_limits
+    result, information = np.empty((n, size + 1)), np.zeros((n, size, size))
     width = (highest - lowest) / _RANGES
-    for number in range(len(counts)):
-        best, point, form, centre = _climb(fit, counts[number], start, (lowest, highest))
+    for number in range(n):
+        best = _climb(fit, counts[number], start, (lowest, highest))
+        centre, form = best[3], _quadratic(fit, best[2], best[3], 0.0)
         for part in range(_RANGES if width else 0):
             low, high = lowest + part * width, lowest + (part + 1) * width
             if low <= math.log(centre[-1]) <= high:
@@ -243,9 +262,9 @@ def peaks(fit: Regression, counts: np.ndarray, start: np.ndarray) -> np.ndarray:
             edge = (math.log(rival[-1]) - lowest) / width
             on_a_slope = abs(edge - round(edge)) < 1e-6 and 0 < round(edge) < _RANGES
             if gain > -_RIVAL and not on_a_slope:
-                found, rival = _climb(fit, counts[number], rival, (low, high))[:2]
-                best, point = (found, rival) if found > best else (best, point)
-        for place, value in enumerate(point):
-            result[number, place] = value
-        result[number, -1] = best
-    return result
+                found = _climb(fit, counts[number], rival, (low, high))
+                best = found if found[0] > best[0] else best
+        for place in range(size + 1):
+            result[number, place] = best[1][place] if place < size else best[0]
+        _fill_information(fit, best[2], best[1][-1], information[number])
+    return result, information

@@ -182,7 +182,7 @@ class Recovery(Findings):
             truth = likelihood.space.vector(params)
             refits = likelihood.refit_simulated(truth, count, np.random.default_rng(seed))
             assert refits is not None
-            found[name] = pd.DataFrame([truth, *refits], columns=likelihood.space.names)
+            found[name] = pd.DataFrame([truth, *refits.values], columns=likelihood.space.names)
         return found
 
     @step
