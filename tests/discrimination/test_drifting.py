@@ -138,3 +138,16 @@ def test_sessions_follow_each_other_by_their_numbers():
     )
     found = MODEL.beliefs(as_text, STARTS | DRIFTS).sort_index()
     pd.testing.assert_frame_equal(found, MODEL.beliefs(table, STARTS | DRIFTS))
+
+
+def test_a_simulation_can_keep_the_fitted_paths():
+    table = MODEL.simulate(design(2000), STARTS | DRIFTS, seed=10)
+    likelihood, rng = MODEL.likelihood(table), np.random.default_rng(10)
+    values = likelihood.space.vector(STARTS | DRIFTS)
+
+    def distance(source):
+        """Between the simulated and the recorded share of 1, in blocks of 200 trials."""
+        apart = [source.simulate(values, rng) - table["response"].to_numpy() for _ in range(5)]
+        return np.abs(np.reshape(apart, (-1, 200)).mean(axis=1)).mean()
+
+    assert distance(likelihood.given_paths(values)) < 0.05 < 0.15 < distance(likelihood)

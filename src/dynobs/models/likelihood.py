@@ -140,6 +140,10 @@ class Likelihood:
         """New responses that feed their own history, with the same trials missed."""
         return self.observer.simulate(values, rng, ~self.observer.rows.wanted)
 
+    def given_paths(self, values: np.ndarray) -> "Likelihood":
+        """One that simulates with any hidden random walk held on its likeliest path at `values`."""
+        return replace(self, observer=self.observer.given_paths(values))
+
     def simulated(self, values: np.ndarray, rng: np.random.Generator) -> "Likelihood":
         """The likelihood of the responses that `simulate` gives."""
         observer = self.observer.with_responses(self.simulate(values, rng))

@@ -89,6 +89,9 @@ class Observer(ABC):
         """A quick way to the maxima, if there is one. See `Likelihood.maximise`."""
         return None
 
+    def given_paths(self, values: np.ndarray) -> Self:
+        return self
+
     def with_responses(self, response: np.ndarray) -> Self:
         return type(self)(self.model, self.rows.with_responses(response), self.space)
 

@@ -150,6 +150,7 @@ def simulated(
 ) -> np.ndarray:
     """One subject's responses, and below them a simulated data set for each set of values."""
     observed = numbers(trials, "response", missing=True)
+    likelihood = likelihood.given_paths(np.median(sets, axis=0))
     drawn = [likelihood.simulate(values, rng)[:MOST_ROWS] for values in sets]
     return np.where(np.isnan(observed[:MOST_ROWS]), np.nan, [observed[:MOST_ROWS], *drawn])
 

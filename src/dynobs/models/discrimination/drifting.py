@@ -5,6 +5,7 @@ likelihood, comes from a *filter*, which knows only the earlier responses. The w
 from a *smoother*, which knows them all (see `drift_smoother`).
 """
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -111,6 +112,7 @@ class _Weight(NamedTuple):
 
 class DriftingObserver(RegressionObserver):
     model: "DriftingGlm"
+    held: tuple[np.ndarray, np.ndarray] | None = None  # values and their paths; see `given_paths`
 
     @cached_property
     def weights(self) -> list[_Weight]:
@@ -162,9 +164,25 @@ class DriftingObserver(RegressionObserver):
 
     def drawn_z(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A simulation draws the walk itself, and needs no filter."""
+        if self.held:
+            return np.einsum("tk,tk->t", self.regressors, self.held[1])
         offset, variances = self.graph.evaluate(values, self.offset, self.variances)
         paths = np.cumsum(np.sqrt(variances) * rng.standard_normal(variances.shape), axis=0)
         return offset + np.einsum("tk,tk->t", self.regressors, paths)
+
+    def given_paths(self, values: np.ndarray) -> Self:
+        changed = copy.copy(self)
+        changed.held = values, self.paths(values).means
+        return changed
+
+    def with_responses(self, response: np.ndarray) -> Self:
+        changed = super().with_responses(response)
+        changed.held = self.held
+        return changed
+
+    def respond(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Held paths keep their own lapse, since their size depends on it."""
+        return super().respond(self.held[0] if self.held else values, rng)
 
     def paths(self, values: np.ndarray) -> Paths:
         """A start that is fitted is also uncertain, so here it takes its prior."""

@@ -32,7 +32,6 @@ _BANDS = (
     "Points are the data, and lines the model. If the model is right, 19 points in 20 lie in its "
     f"band. The bands come from {SIMULATIONS} simulated data sets."
 )
-_NEW_WALKS = " Drifting weights take a new random walk in each, which makes their bands wide."
 CAPTIONS = {
     "beliefs": "One subject's beliefs, with intervals where the fit gives them.",
     "parameters": "Each subject's estimate and interval. A band marks a population's median.",
@@ -57,7 +56,6 @@ def predictive_figures(fits: Sequence[Fit]) -> Iterator[tuple[str, Figure, str]]
     trials = max((table for table, _ in simulated), key=lambda table: table.shape[1])
     best = simulated[0][1]
     views, legend = list(suitable_views(kinds_of_report(trials, fits[0].model), best)), _BANDS
-    legend += _NEW_WALKS * any(fit.model.name == "drifting-glm" for fit in shown)
     if len(subjects) < len(fits[0].subjects):
         legend += f" The figures show {len(subjects)} evenly spaced subjects."
     if len(shown) < len(fits):
