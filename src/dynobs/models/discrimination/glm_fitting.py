@@ -33,8 +33,8 @@ class Patterns:
         self.space = space = observers[0].space
         special = ["lapse", *(["w_dynamic", "gamma"] if "gamma" in space.names else [])]
         linear = [k for k, name in enumerate(space.names) if name not in special]
-        order = [*(space.names[k] for k in linear), *special]
-        self._places = [order.index(name) for name in space.names]  # in a point
+        names = [*(space.names[k] for k in linear), *special]
+        self._places = [names.index(name) for name in space.names]  # in a point
         parts = [self._read(observer, linear) for observer in observers]
         columns, lags = (np.concatenate([part[k] for part in parts]) for k in range(2))
         firsts = np.cumsum([0, *(len(part[1]) for part in parts)])
