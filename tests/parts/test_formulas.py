@@ -136,18 +136,20 @@ def test_a_covariates_units_and_origin_change_no_conclusion(method, parameter):
     assert slopes[1] == pytest.approx(slopes[0], abs=1e-3 if method == "ml" else 0.02)
 
 
-@pytest.mark.parametrize("origin", [3, 150])
+@pytest.mark.parametrize("origin", [3, 40])
 def test_a_lags_coefficient_does_not_depend_on_the_origin(origin):
-    model = dynobs.model("sdt", formulas={"bias": "lag(pupil)"}, **NO_LAPSE)
-    table = model.simulate(study(3000), {"sigma": 3, "bias:lag(pupil)": 1}, seed=1)
-    near, far = (
-        dynobs.fit(model, table.assign(pupil=table["pupil"] + each), "ml") for each in (0, origin)
-    )
-    assert far.params()["bias:lag(pupil)"] == pytest.approx(
-        near.params()["bias:lag(pupil)"], abs=0.005
-    )
-    start = far.trials.head(3)
-    pd.testing.assert_frame_equal(far.model.predict(start, far.params()), far.predict().head(3))
+    def weight(term, table):
+        model = dynobs.model("glm", formula=f"stimulus + {term}", **NO_LAPSE)
+        return dynobs.fit(model, table, "ml").params()[f"w_{term}"]
+
+    model = dynobs.model("sdt", formulas={"bias": "lag(pupil) + lag(stimulus)"})
+    truth = {"sigma": 3, "bias:lag(pupil)": 1, "bias:lag(stimulus)": 0.3}
+    near = model.simulate(study(3000), truth, seed=1)
+    far = near.assign(pupil=near["pupil"] + origin, stimulus=near["stimulus"] + 4 * origin)
+    with pytest.raises(dynobs.InputError, match=r"lag\(pupil\) is 0 where.*lag\(center"):
+        weight("lag(pupil)", far)
+    assert weight("lag(center(pupil))", far) == pytest.approx(weight("lag(pupil)", near), abs=0.002)
+    assert weight("lag(stimulus)", far) == pytest.approx(weight("lag(stimulus)", near), abs=0.002)
 
 
 def test_a_name_with_dots_is_a_column_inside_a_function_too():

@@ -21,6 +21,7 @@ from dynobs.models.own.declaring import Declared
 from dynobs.models.own.learner import UsersLearner
 from dynobs.parameters import Constraints, Parameter, Space
 from dynobs.parameters.constraints import bare, look_up, names_in, spelling
+from dynobs.parameters.expressions import refuse_distorted_lags
 from dynobs.parameters.formulas import Formula
 from dynobs.streams import resolve_seed, stream
 from dynobs.trials import checked_table, in_order, merge_spellings, require, subject_rows, text
@@ -351,6 +352,7 @@ class Model:
     def check_fittable(self, trials: pd.DataFrame) -> None:
         """Refuse what would mislead a fit to this table, of all subjects."""
         self._check_constraints(trials)
+        refuse_distorted_lags(self.codings)
 
     def _check_constraints(self, trials: pd.DataFrame) -> None:
         self.check_levels(trials, self.constraints.named_levels())

@@ -48,6 +48,7 @@ _ELEMENTWISE: dict[str, np.ufunc] = {name: getattr(np, name) for name in _NUMPY}
     "min": np.minimum,
     "max": np.maximum,
 }
+_MOST_DISTORTION = 0.05
 _SPECIAL = ("lag", "C", "center", "scale", "bs")
 _ALLOWED = (ast.Name, ast.Constant, ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.keyword)
 # Text in quotes, which stays; or a column's name: in backticks, or with dots as in `key_resp.rt`.
@@ -158,12 +159,9 @@ class Expression:
             return _ELEMENTWISE[name](*map(_numbers, arguments))
         if name == "C":
             return _factor(*arguments, **keywords)
-        names = {self._name(each) for each in ast.walk(node) if isinstance(each, ast.Name)}
-        if name == "lag" and names.intersection(FROM_RESPONSES):  # a simulation changes their mean
-            return _lag({"fill": 0.0}, rows, *arguments, **keywords)
         learnt = codings.setdefault(" ".join([ast.unparse(node), *self._quoted]), {})
         if name == "lag":
-            return _lag(learnt, rows, *arguments, **keywords)
+            return _lag(learnt, ast.unparse(node.args[0]), rows, *arguments, **keywords)
         return {"center": _center, "scale": _scale, "bs": _spline}[name](
             learnt, _numbers(arguments[0]), *arguments[1:], **keywords
         )
@@ -190,20 +188,32 @@ def _apply(operator: ast.AST, *sides: Any) -> np.ndarray:
     return np.where(np.isnan(sum(values)), np.nan, result)
 
 
-def _lag(learnt: dict[str, Any], rows: Rows, value: Any, k: float = 1.0) -> np.ndarray | Factor:
+def _lag(
+    learnt: dict[str, Any], source: str, rows: Rows, value: Any, k: float = 1.0
+) -> np.ndarray | Factor:
+    """An unknown value is 0. Stimuli have no natural origin, so theirs may be their mean."""
     steps = whole_number("The k of lag(column, k)", int(k) if k % 1 == 0 else k, 1, 10_000)
     if isinstance(value, Factor):  # with no such trial, it stands at the reference level
         return Factor(np.maximum(rows.lag(value.codes, steps, -1), 0), value.levels)
     earlier = rows.lag(_numbers(value), steps)
+    known = earlier[np.isfinite(earlier)]
     if "fill" not in learnt:
-        learnt["fill"] = _neutral(_numbers(value))
+        is_far = bool(known.size and np.ptp(known) and np.mean(known * known.mean() > 0) > 0.98)
+        learnt["fill"] = float(known.mean()) if is_far and source == "stimulus" else 0.0
+        if is_far and source != "stimulus":
+            # The zeros add this much to the regressor's variance, and so shrink its coefficient.
+            added = (1 - known.size / earlier.size) * known.mean() ** 2 / known.var()
+            learnt["is_distorted"] = bool(added > _MOST_DISTORTION)
     return np.where(np.isnan(earlier), float(learnt["fill"]), earlier)
 
 
-def _neutral(values: np.ndarray) -> float:
-    """What stands for an unknown value. Far from the others, a 0 would flatten the coefficient."""
-    known = values[np.isfinite(values)]
-    return float(known.mean()) if known.size and abs(known.mean()) > known.std() / 2 else 0.0
+def refuse_distorted_lags(codings: Codings) -> None:
+    for source, learnt in codings.items():
+        if isinstance(learnt, dict) and learnt.get("is_distorted"):
+            raise InputError(
+                f"{source} is 0 where the earlier trial is unknown, and that is far from its other "
+                "values, so its coefficient would shrink. Centre it first, as in lag(center(rt))."
+            )
 
 
 def _factor(value: Any, reference: Any = None) -> Factor:
