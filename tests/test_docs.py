@@ -4,6 +4,7 @@ import doctest
 import inspect
 import pkgutil
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -30,6 +31,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
         for line in code.replace("\\\n", " ").splitlines():
             if language == "bash" and not skipped and line.startswith("dynobs "):
                 assert cli.run(shlex.split(line, comments=True)[1:]) == 0, line
+            if language == "bash" and not skipped and line.startswith("python examples/"):
+                runpy.run_path(line.split()[1], run_name="__main__")
     for function in documented_functions(page):
         examples = doctest.DocTestParser().get_examples(inspect.getdoc(function) or "")
         assert examples, f"{function.__qualname__} has no example"

@@ -151,7 +151,8 @@ def options_words(options: Mapping[str, object]) -> str:
 
 def model_methods(fit: Fit) -> str:
     """The model's options, and the first subject's priors."""
-    words = f"{fit.label}: {fit.model.description} Options: {options_words(fit.spec['options'])}."
+    described = fit.model.description.rstrip(".")
+    words = f"{fit.label}: {described}. Options: {options_words(fit.spec['options'])}."
     if fit.method == "ml":
         return words
     subject, own = next(iter(fit.results.items()))
