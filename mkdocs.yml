@@ -5,7 +5,7 @@ use_directory_urls: false # the pages then open from a folder, with no server
 exclude_docs: |
   /*
   !/*.md
-  !/CITATION.cff
+  !/assets/
   !/docs/
   !/examples/
   __pycache__/
