@@ -151,3 +151,13 @@ def test_a_simulation_can_keep_the_fitted_paths():
         return np.abs(np.reshape(apart, (-1, 200)).mean(axis=1)).mean()
 
     assert distance(likelihood.given_paths(values)) < 0.05 < 0.15 < distance(likelihood)
+
+
+def test_the_two_kinds_of_evidence_are_not_compared():
+    model = dynobs.model("drifting-glm", fixed={"lapse": 0})
+    design = dynobs.design("context-test", trials=200, seed=1)
+    table = model.simulate(design, model.example(design), seed=1)
+    fits = [dynobs.fit(model, table, "ml"), dynobs.fit("glm", table, seed=1)]
+    assert set(dynobs.compare(fits)["criterion"]) == {"bic"}
+    with pytest.raises(dynobs.InputError, match="differs in kind"):
+        dynobs.compare(fits, "log_evidence")

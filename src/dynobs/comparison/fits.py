@@ -172,8 +172,13 @@ def _has(fit: Fit, score: str) -> bool:
 
 def _criteria(fits: dict[str, Fit], asked: str | None) -> tuple[str, str]:
     """The criterion to sum, and the one for selection, which needs independent subjects."""
-    default = "log_evidence" if all(_has(fit, "log_evidence") for fit in fits.values()) else "bic"
+    # After maximum likelihood, a model's own evidence is not integrated over its free parameters.
+    is_mixed = len({fit.method for fit in fits.values()}) > 1
+    has_evidence = all(_has(fit, "log_evidence") for fit in fits.values())
+    default = "log_evidence" if has_evidence and not is_mixed else "bic"
     criterion = default if asked is None else asked
+    if criterion == "log_evidence" and has_evidence and is_mixed:
+        raise InputError("The log evidence differs in kind between ml and mcmc. Use one method.")
     if criterion not in AS_LOG_EVIDENCE:
         raise unknown("criterion", asked, AS_LOG_EVIDENCE)
     for name, fit in fits.items():
