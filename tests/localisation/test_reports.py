@@ -1,5 +1,7 @@
 """Every learner takes every kind of report, strategy and bias that the static observer does."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,6 +102,47 @@ def test_every_report_is_finite_over_the_whole_support(name, strategy):
     assert np.isfinite(likelihood.total(np.where(rng.random(usual.shape) < 0.5, ends, usual))).all()
     alone = [likelihood.total(values[None])[0] for values in usual[:4]]
     assert likelihood.total(usual)[:4] == pytest.approx(alone, abs=1e-5)
+
+
+def presentations(count, reports, **columns):
+    """Each is the only trial of its session."""
+    table = pd.DataFrame(
+        {"session": np.repeat(range(count), len(reports)), "report": reports * count}
+    )
+    cloud = {"auditory": 4.0, "visual": -3.0, "visual_sd": 4.0, "n_dots": 10, "presentation": 1}
+    return table.assign(**cloud | columns)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_three_reports_of_a_presentation_match_the_noisy_simulator(strategy):
+    buttons, reports, count = [-4, -1.5, 3], ["visual", "unity", "auditory"], 30_000
+    model = dynobs.model("exponential-learner", buttons=buttons, strategy=strategy)
+    outcomes = np.array([*product(buttons, (0, 1), buttons)])
+    every = presentations(len(outcomes), reports, response=outcomes.ravel())
+    params = values_for(model, every, lapse=0.15)
+    expected = np.exp(model.log_likelihood(every, params).reshape(-1, 3).sum(axis=1))
+    assert expected.sum() == pytest.approx(1, abs=1e-6)
+    drawn = model.simulate(presentations(count, reports), params, seed=1)["response"]
+    counts = (drawn.to_numpy().reshape(-1, 1, 3) == outcomes).all(axis=2).sum(axis=0)
+    assert stats.chisquare(counts, count * expected / expected.sum()).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("strategy", ["averaging", "selection", "matching"])
+def test_two_pointed_places_and_unity_match_the_literal_equations(strategy):
+    model = dynobs.model("exponential-learner", buttons="continuous", strategy=strategy)
+    for heard, seen, same in [(0.5, -1, 1), (6, -3, 0), (-1, 0.5, 1), (2, -2, 0)]:
+        trials = presentations(1, ["auditory", "visual", "unity"], response=[heard, seen, same])
+        params = values_for(model, trials, lapse=0)
+        literal = beierholm.infer(trials[:1], params, beierholm.even_noise(200_000))
+        common = literal.common if strategy == "matching" else literal.common > 0.5
+        weight, expected = literal.common if strategy == "averaging" else same, 1.0 * common
+        expected = expected if same else 1 - expected
+        for report, apart in [(heard, literal.apart), (seen, literal.seen)]:
+            expected = expected * stats.norm.pdf(
+                report, apart + weight * (literal.fused - apart), 1.5
+            )
+        found = np.exp(model.log_likelihood(trials, params).sum())
+        assert found == pytest.approx(expected.mean(), rel=2e-3)
 
 
 def assert_gradient_is_exact(model, trials):

@@ -65,7 +65,12 @@ class Localiser(Model):
     """A causal-inference observer, who reports a cue's place or whether two cues had one cause."""
 
     columns: tuple[str, ...] = CUES
-    optional_columns: tuple[str, ...] = ("auditory_level", "report", "response_type")
+    optional_columns: tuple[str, ...] = (
+        "auditory_level",
+        "presentation",
+        "report",
+        "response_type",
+    )
     history_terms = {"auditory_bias": ("lag(response)", "lag(visual - auditory)")}  # noqa: RUF012
 
     def configure(  # type: ignore[override]

@@ -15,12 +15,21 @@ from dynobs.models.localisation.reports import CUES, POINTER, Buttons
 from dynobs.models.localisation.responses import FAR
 from dynobs.models.localisation.rule import CERTAIN, TERMS, PointBelief, auditory_terms
 from dynobs.numerics import WIDTH
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes
+from dynobs.numerics.special import exp
 from dynobs.parameters import Space
 from dynobs.trials import refuse
 from dynobs.trials.rows import Rows
 
 _FORCED = {"fusion": 1.0, "segregation": -1.0}
 _SHIFTS = ("prior_mean", *(f"{cue}_{part}" for cue in CUES for part in ("bias", "gain")))
+_STILL = np.zeros((2, WIDTH))  # no offsets to the borders
+
+
+@inline
+def _unlogged(score: Lanes) -> Lanes:
+    return exp(score)
 
 
 class CloudObserver(PlaceObserver):
@@ -47,9 +56,12 @@ class CloudObserver(PlaceObserver):
             "scatter": scatter,
             **self._places(),
             **self.auditory_terms(np.where(asked.paired, forced, -1.0)),
-            "criterion": self["criterion"] if "criterion" in model.records else 1.0,
+            "criterion": self.once("criterion") if "criterion" in model.records else 1.0,
             "sigma_motor": self["sigma_motor"] if POINTER in self.devices else 1.0,
             "lapse": self["lapse"],
+            "other_lower": -FAR,
+            "other_upper": FAR,
+            "other_motor": 1.0,
         }
 
     def _places(self) -> dict[str, Argument]:
@@ -58,11 +70,11 @@ class CloudObserver(PlaceObserver):
         if all(map(self.is_off, _SHIFTS)):
             found = [*(np.nan_to_num(self.rows.numbers(cue)) for cue in CUES), 0.0]
         else:
-            found = [*map(self.measured, CUES), self["prior_mean"]]
+            found = [*map(self.measured, CUES), self.once("prior_mean")]
         return dict(zip(("sound", "light", "prior_mean"), found, strict=True))
 
     def auditory_terms(self, forced: np.ndarray | float) -> dict[str, Argument]:
-        named = {name: self[name] for name in ("sigma_auditory", "sigma_prior", "p_common")}
+        named = {name: self.once(name) for name in ("sigma_auditory", "sigma_prior", "p_common")}
         found = self.graph.apply(auditory_terms, width=len(TERMS), forced=forced, **named)
         return dict(zip(TERMS, found, strict=True))
 
@@ -109,10 +121,60 @@ class CloudObserver(PlaceObserver):
         return found
 
     def log_likelihood(self) -> Quantity:
+        if self.presentations.later.any():
+            return self.score_jointly(self._chances)
+        return self._own_scores(guess=self.guess)
+
+    def _own_scores(self, **guessing: Argument) -> Quantity:
         lower, upper = np.clip(self.borders, -FAR, FAR).T
-        report = {"lower": lower, "upper": upper, "same": self.same, "guess": self.guess}
-        pointed = self.asked.device == POINTER
-        return self._scores(self.graph, self.scored, pointed, np.zeros((2, WIDTH)), **report)
+        report = {"lower": lower, "upper": upper, "same": self.same} | guessing
+        return self._scores(self.graph, self.scored, self.asked.device == POINTER, _STILL, **report)
+
+    def _chances(self, subsets: list[np.ndarray]) -> list[Quantity]:
+        """The joint probabilities of the reports on the rows (auditory, visual, unity) given."""
+        alone, found = self._own_scores(guess=0.0, lapse=self._no_lapse), []
+        for reports in subsets:
+            count = (reports >= 0).sum(axis=1)
+            scores = alone._replace(entries=alone.entries[reports.max(axis=1)])
+            scores = self._joint_scores(reports, count > 1).where(count > 1, scores)
+            found.append(self.graph.apply(_unlogged, count > 0, score=scores))
+        return found
+
+    def _joint_scores(self, reports: np.ndarray, rows: np.ndarray) -> Quantity:
+        heard, seen, judged = reports.T
+        own, other = np.where(seen >= 0, seen, heard), np.where(seen >= 0, heard, -1)
+        # Row −1 reports nothing.
+        borders = np.clip(np.r_[self.borders, [[-FAR, FAR]]], -FAR, FAR)
+        pointed, motor = borders[:, 0] == borders[:, 1], self["sigma_motor"]
+        given = self.given | self.auditory_terms(0.0) | {"belief": self.belief}
+        given |= {"same": np.r_[self.same, np.nan][judged], "lapse": self._no_lapse, "guess": 0.0}
+        given |= {"lower": borders[own, 0], "upper": borders[own, 1]}
+        given |= {"other_lower": borders[other, 0], "other_upper": borders[other, 1]}
+        for name, chosen in (("sigma_motor", own), ("other_motor", other)):
+            given[name] = motor._replace(entries=motor.entries[chosen])
+        forms, found = (seen >= 0, pointed[own], pointed[other]), Quantity(np.full(len(rows), -1))
+        codes, firsts = self.graph.distinct(forms, rows)
+        for code, row in enumerate(firsts):
+            task = responses.Task(self.kind, self._joint(*(bool(k[row]) for k in forms)), _STILL)
+            scores = self.graph.apply(responses.log_likelihood, codes == code, task, **given)
+            found = scores.where(codes == code, found)
+        return found
+
+    def _joint(self, of_light: bool, continuous: bool, other_continuous: bool) -> responses.Joint:
+        """The second place is the sound's. Matching draws one causal structure for all reports."""
+        strategy, by_criterion = self.model.strategy, self.model.unity == "criterion"
+        judge = responses.Switched(False, strategy == "matching", by_criterion)
+        own: Any = judge._replace(of_light=of_light)
+        other: Any = judge._replace(matching=False)
+        terms = [(piece, piece, piece) for piece in range(3 - judge.matching)]
+        if strategy == "averaging":
+            other = responses.AveragedSound()
+            own = responses.AveragedLight() if of_light else other
+            terms = [(piece, 0, k) for piece in range(3 if of_light else 1) for k in range(3)]
+        elif strategy in _FORCED:
+            terms = [(int(strategy != "fusion"),) * 2 + (k,) for k in range(3)]
+        places = responses.Integrals(own, continuous), responses.Integrals(other, other_continuous)
+        return responses.Joint(*places, judge, np.array(terms))
 
     @cached_property
     def _no_lapse(self) -> Quantity:
@@ -142,8 +204,8 @@ class CloudObserver(PlaceObserver):
         found = graph.apply(responses.inference, None, self.kind, 4, **given)
         fused, heard, alone, odds = graph.evaluate(values, *found)
         if self.model.unity == "criterion":
-            inputs = self.measured("auditory"), self.measured("visual"), self["sigma_auditory"]
-            sound, light, sd, criterion = self.graph.evaluate(values, *inputs, self["criterion"])
+            inputs = *map(self.measured, CUES), *map(self.once, ("sigma_auditory", "criterion"))
+            sound, light, sd, criterion = self.graph.evaluate(values, *inputs)
             odds = np.where(np.abs(sound + sd * z - light) < criterion, CERTAIN, -CERTAIN)
         return Inference(fused, heard, np.where(seen, alone, np.nan), odds)
 
@@ -161,4 +223,7 @@ def _checked_clouds(rows: Rows, seen: np.ndarray) -> tuple[np.ndarray, np.ndarra
     refuse(table, ~seen & ~np.isnan(sd), "visual", "gives no place to a cloud that has an SD")
     is_count = (n_dots >= 2) & (n_dots % 1 == 0)
     refuse(table, seen & ~is_count, "n_dots", "is not a count of 2 or more dots")
+    for name, own in (("visual_sd", sd), ("n_dots", n_dots)):
+        differs = seen & (own != own[rows.first_rows][rows.trial])
+        refuse(table, differs, name, "differs from the first row of its presentation")
     return np.where(seen, n_dots, np.nan), sd

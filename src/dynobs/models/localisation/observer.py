@@ -1,16 +1,22 @@
 """One subject's table of places and judgements of unity, in any mixture."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from dynobs.models.causal.likelihood import FLOOR
 from dynobs.models.graph import Quantity
 from dynobs.models.localisation import checks
 from dynobs.models.localisation.base import Localiser
+from dynobs.models.localisation.presentations import Presentations
 from dynobs.models.localisation.reports import BUTTONS, POINTER, UNITY, Buttons, Pointer, Questions
 from dynobs.models.observer import Observer
+from dynobs.numerics.compiling import inline
+from dynobs.numerics.lanes import Lanes, broadcast
+from dynobs.numerics.special import Probability, log_with_lapse
 from dynobs.parameters import Space
 from dynobs.trials import binary, refuse
 from dynobs.trials.rows import Rows
@@ -25,6 +31,11 @@ class Inference(NamedTuple):
     auditory: np.ndarray  # the segregated estimates
     visual: np.ndarray
     odds: np.ndarray  # the log-odds of a common cause
+
+
+@inline
+def _with_lapses(chance: Lanes, floor: Lanes, lapse: Lanes, guess: Lanes) -> Lanes:
+    return log_with_lapse(Probability(chance + floor, broadcast(0.0)), lapse, lapse * guess)
 
 
 class PlaceObserver(Observer):
@@ -54,6 +65,7 @@ class PlaceObserver(Observer):
         self.same, self.guess = np.full(len(rows), np.nan), np.zeros(len(rows))
         for index, device in self.devices.items():
             self._read_responses(index, device, self.scored & (self.asked.device == index))
+        self.presentations = Presentations(self)
 
     def _read_responses(self, index: int, device: Any, own: np.ndarray) -> None:
         table, response = self.rows.table, self.rows.response
@@ -75,10 +87,27 @@ class PlaceObserver(Observer):
     def infer(self, values: np.ndarray, noise: np.ndarray | None = None) -> Inference:
         """For z-scores (`n_noises`, rows) of the measurements' noise, or else with none."""
 
+    def once(self, name: str) -> Quantity:
+        """A parameter of the inference, which the reports of a presentation have in common."""
+        if not self.presentations.any_shared:
+            return self[name]
+        active = self.model.active_rows(self.rows.table).get(name, True)
+        return self[name]._replace(entries=self.presentations.shared(name, self[name], active))
+
     def measured(self, cue: str) -> Quantity:
         """The mean of a cue's measurement. An absent cue stands at 0."""
-        places = np.nan_to_num(self.rows.numbers(cue))
-        return self.graph.weighted_sum([(self[f"{cue}_gain"], places), (self[f"{cue}_bias"], 1.0)])
+        gain, bias = self.once(f"{cue}_gain"), self.once(f"{cue}_bias")
+        return self.graph.weighted_sum([(gain, np.nan_to_num(self.rows.numbers(cue))), (bias, 1.0)])
+
+    def score_jointly(self, chances: Callable[[list[np.ndarray]], list[Quantity]]) -> Quantity:
+        """The log-likelihood, from probabilities as `Presentations.conditional` takes them."""
+        if not self.scored.any():
+            return Quantity(np.full(len(self.rows), -1))
+        width = np.ptp(self.devices[POINTER].guesses[:2]) if POINTER in self.devices else 1.0
+        floor = np.where(self.asked.device == POINTER, FLOOR / width, FLOOR)
+        chance = self.presentations.conditional(chances, floor)
+        given = {"chance": chance, "floor": floor, "lapse": self["lapse"], "guess": self.guess}
+        return self.graph.apply(_with_lapses, self.scored, **given)
 
     def check_data(self, weights: np.ndarray) -> list[str]:
         return checks.check_data(self, weights)

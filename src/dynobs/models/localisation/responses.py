@@ -34,11 +34,11 @@ class Trial(NamedTuple):
 
     lower: Lanes  # a button's borders; a continuous report is both
     upper: Lanes
-    same: Lanes  # 1 or 0 for a judgement of unity, or else NaN
+    motor: Lanes
     mean: Lanes
     sd: Lanes
-    motor: Lanes
     alone: Lanes  # the segregated visual estimate
+    same: Lanes  # 1 or 0 for a judgement of unity, or else NaN
     centre: Lanes  # the gaps that the fixed criterion calls "same" are centre ± radius
     radius: Lanes
 
@@ -48,6 +48,7 @@ class AveragedSound(NamedTuple):
 
     of_light: bool = False
     matching: bool = False
+    averaged: bool = True
 
 
 class AveragedLight(NamedTuple):
@@ -55,6 +56,7 @@ class AveragedLight(NamedTuple):
 
     of_light: bool = True
     matching: bool = False
+    averaged: bool = True
 
 
 class Switched(NamedTuple):
@@ -63,6 +65,7 @@ class Switched(NamedTuple):
     of_light: bool
     matching: bool
     by_criterion: bool
+    averaged: bool = False
 
 
 class Intervals(NamedTuple):
@@ -72,6 +75,15 @@ class Intervals(NamedTuple):
 class Integrals(NamedTuple):
     estimate: Any
     continuous: bool
+
+
+class Joint(NamedTuple):
+    """Reports of one presentation: a place, perhaps a second one, and perhaps unity."""
+
+    own: Integrals
+    other: Integrals
+    judge: Switched
+    terms: np.ndarray  # (terms, 3): the pieces of those three that can occur together
 
 
 class Task(NamedTuple):
@@ -100,24 +112,21 @@ def log_likelihood(
     upper: Lanes,
     same: Lanes,
     sigma_motor: Lanes,
+    other_lower: Lanes,
+    other_upper: Lanes,
+    other_motor: Lanes,
     lapse: Lanes,
     guess: Lanes,
 ) -> Lanes:
     seen = light - prior_mean
     scene = Scene(seen, n_dots, share, scatter, precision, prior_precision, prior_odds)
     rule, trust = rule_at(task.kind, belief, scene)
-    trial = Trial(
-        lower + load(task.offsets, 0) - light,
-        upper + load(task.offsets, WIDTH) - light,
-        same,
-        shrink * (sound - prior_mean) - seen,
-        gap_sd,
-        sigma_motor,
-        (trust - 1.0) * seen,
-        (shrink - 1.0) * seen,
-        shrink * criterion,
-    )
-    return log_with_lapse(_probability(task.read_out, rule, trial), lapse, lapse * guess)
+    mean, alone = shrink * (sound - prior_mean) - seen, (trust - 1.0) * seen
+    shared = mean, gap_sd, alone, same, (shrink - 1.0) * seen, shrink * criterion
+    lower, upper = lower + load(task.offsets, 0), upper + load(task.offsets, WIDTH)
+    trial = Trial(lower - light, upper - light, sigma_motor, *shared)
+    other = Trial(other_lower - light, other_upper - light, other_motor, *shared)
+    return log_with_lapse(_probability(task.read_out, rule, trial, other), lapse, lapse * guess)
 
 
 @inline
@@ -259,12 +268,12 @@ def _plus(a: Probability, b: Probability) -> Probability:
     return Probability(factor, where(factor > 0.0, top, 0.0))
 
 
-def _probability(read_out: Any, rule: Any, trial: Trial) -> Any:
+def _probability(read_out: Any, rule: Any, trial: Trial, other: Trial) -> Any:
     """The `Probability` of a report before lapses, or the density of a continuous one."""
 
 
 @implements(_probability, Intervals)
-def _sum_of_masses(read_out: Any, rule: Any, trial: Trial) -> Any:
+def _sum_of_masses(read_out: Any, rule: Any, trial: Trial, other: Trial) -> Any:
     estimate, per_sd = read_out.estimate, 1.0 / trial.sd
     limits, found = _limits(estimate, rule, trial), Probability(0.0 * per_sd, 0.0 * per_sd)
     for piece in range(_n_pieces(estimate)):
@@ -277,31 +286,50 @@ def _sum_of_masses(read_out: Any, rule: Any, trial: Trial) -> Any:
 
 
 @implements(_probability, Integrals)
-def _sum_of_integrals(read_out: Any, rule: Any, trial: Trial) -> Any:
-    """Each integral covers the gaps that hold all but a negligible share of it."""
-    estimate, continuous, zero = read_out.estimate, read_out.continuous, 0.0 * trial.sd
-    limits, found = _limits(estimate, rule, trial), Probability(zero, zero)
-    for piece in range(_n_pieces(estimate)):
-        least = _least_misfit(estimate, rule, trial, piece, limits is None) if continuous else zero
-        slack = sqrt(least + _REACH**2) * trial.motor if continuous else zero
-        low, high = _interval(
-            estimate, rule, trial, piece, trial.lower - slack, trial.upper + slack
-        )
-        if not continuous:
-            z = maximum(0.0, maximum(low - trial.mean, trial.mean - high)) / trial.sd
-            least = z * z
-        reach = sqrt(least + _REACH**2) * trial.sd
-        low, high = maximum(low, trial.mean - reach), minimum(high, trial.mean + reach)
-        low, high = _within(limits, trial, piece, low, high)
+def _sum_of_integrals(read_out: Any, rule: Any, trial: Trial, other: Trial) -> Any:
+    limits, zero = _limits(read_out.estimate, rule, trial), 0.0 * trial.sd
+    found = Probability(zero, zero)
+    for piece in range(_n_pieces(read_out.estimate)):
+        low, high = _within(limits, trial, piece, *_window(read_out, rule, trial, piece))
         if any_lane(high > low):
-            found = _plus(found, _integral(read_out, rule, trial, piece, low, high))
+            found = _plus(found, _integral(read_out, rule, trial, other, piece, low, high))
+    return found
+
+
+@implements(_probability, Joint)
+def _sum_of_joint_integrals(read_out: Any, rule: Any, trial: Trial, other: Trial) -> Any:
+    limits, zero, terms = _limits(read_out.judge, rule, trial), 0.0 * trial.sd, read_out.terms
+    found = Probability(zero, zero)
+    for term in range(len(terms)):
+        low, high = _within(limits, trial, terms[term, 2], zero - FAR, zero + FAR)
+        if any_lane(high > low):
+            own = _window(read_out.own, rule, trial, terms[term, 0])
+            second = _window(read_out.other, rule, other, terms[term, 1])
+            low = maximum(low, maximum(own[0], second[0]))
+            high = minimum(high, minimum(own[1], second[1]))
+        if any_lane(high > low):
+            found = _plus(found, _integral(read_out, rule, trial, other, term, low, high))
     return found
 
 
 @inline
-def _least_misfit(estimate: Any, rule: Any, trial: Trial, piece: int, averaged: bool) -> Lanes:
+def _window(read_out: Integrals, rule: Any, trial: Trial, piece: int) -> tuple[Lanes, Lanes]:
+    """The gaps that hold all but a negligible share of a piece's integral."""
+    estimate, continuous, zero = read_out.estimate, read_out.continuous, 0.0 * trial.sd
+    least = _least_misfit(estimate, rule, trial, piece) if continuous else zero
+    slack = sqrt(least + _REACH**2) * trial.motor if continuous else zero
+    low, high = _interval(estimate, rule, trial, piece, trial.lower - slack, trial.upper + slack)
+    if not continuous:
+        z = maximum(0.0, maximum(low - trial.mean, trial.mean - high)) / trial.sd
+        least = z * z
+    reach = sqrt(least + _REACH**2) * trial.sd
+    return maximum(low, trial.mean - reach), minimum(high, trial.mean + reach)
+
+
+@inline
+def _least_misfit(estimate: Any, rule: Any, trial: Trial, piece: int) -> Lanes:
     """A bound on the least z² + slip² of a continuous report, where the slip is in motor SDs."""
-    first, stop = (0, _n_pieces(estimate)) if averaged else (piece, piece + 1)
+    first, stop = (0, _n_pieces(estimate)) if estimate.averaged else (piece, piece + 1)
     least = 0.0 * trial.sd + 1e100
     # The visual estimate may never reach the report, so the mean gap is tried too.
     for tried in range(first, stop + estimate.of_light):
@@ -314,24 +342,44 @@ def _least_misfit(estimate: Any, rule: Any, trial: Trial, piece: int, averaged: 
     return least
 
 
+def _report(read_out: Any, rule: Any, trial: Trial, other: Trial, piece: int, gap: Lanes) -> Any:
+    """P(piece | u) p(report | u), as a factor and the squared slip of a continuous report."""
+
+
+@implements(_report, Integrals)
+def _one_report(
+    read_out: Any, rule: Any, trial: Trial, other: Trial, piece: int, gap: Lanes
+) -> Any:
+    estimate, chance = _estimate(read_out.estimate, rule, trial, piece, gap)
+    per_motor = 1.0 / trial.motor if read_out.continuous else broadcast(0.0)
+    slip = (estimate - trial.lower) * per_motor
+    return chance * (per_motor * (1 / ROOT_TWO_PI)) if read_out.continuous else chance, slip * slip
+
+
+@implements(_report, Joint)
+def _two_reports(
+    read_out: Any, rule: Any, trial: Trial, other: Trial, piece: int, gap: Lanes
+) -> Any:
+    own = _report(read_out.own, rule, trial, other, read_out.terms[piece, 0], gap)
+    second = _report(read_out.other, rule, other, trial, read_out.terms[piece, 1], gap)
+    return own[0] * second[0], own[1] + second[1]
+
+
 @inline
 def _integral(
-    read_out: Any, rule: Any, trial: Trial, piece: int, low: Lanes, high: Lanes
+    read_out: Any, rule: Any, trial: Trial, other: Trial, piece: int, low: Lanes, high: Lanes
 ) -> Probability:
-    """∫ p(u) P(piece | u) p(report | estimate) du, as a running log-sum."""
+    """∫ p(u) P(piece | u) p(report | u) du, as a running log-sum."""
     half, per_sd = 0.5 * maximum(high - low, 0.0), 1.0 / trial.sd
-    per_motor = 1.0 / trial.motor if read_out.continuous else broadcast(0.0)
     start, total = where(high > low, low, trial.mean), 0.0 * per_sd
     peak = total - FAR
     for node in range(len(_NODES)):
         gap = start + half * (1.0 + _NODES[node])
-        estimate, chance = _estimate(read_out.estimate, rule, trial, piece, gap)
-        z, slip = (gap - trial.mean) * per_sd, (estimate - trial.lower) * per_motor
-        exponent, weight = -0.5 * (z * z + slip * slip), _WEIGHTS[node] * chance
+        factor, square = _report(read_out, rule, trial, other, piece, gap)
+        z = (gap - trial.mean) * per_sd
+        exponent, weight = -0.5 * (z * z + square), _WEIGHTS[node] * factor
         higher = exponent > peak
         lesser = exp(where(higher, peak - exponent, exponent - peak))
         total = where(higher, total * lesser + weight, total + weight * lesser)
         peak = where(higher, exponent, peak)
-    density = per_motor / ROOT_TWO_PI if read_out.continuous else broadcast(1.0)
-    total *= half * per_sd * density / ROOT_TWO_PI
-    return Probability(total, peak)
+    return Probability(total * half * per_sd * (1 / ROOT_TWO_PI), peak)

@@ -11,11 +11,8 @@ from dynobs.models.graph import Program, Quantity, Stage
 from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import Localiser, Sizes
 from dynobs.models.localisation.observer import Inference, PlaceObserver
-from dynobs.models.localisation.presentations import Presentations
 from dynobs.models.localisation.reports import CUES, POINTER, Buttons
-from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import Lanes, broadcast
-from dynobs.numerics.special import Probability, log_with_lapse
 from dynobs.parameters import Parameter, Space, probability
 from dynobs.trials.distinct import distinct_rows
 from dynobs.trials.rows import Rows
@@ -40,11 +37,6 @@ class _Chances(Stage):
         return np.ascontiguousarray(slopes)
 
 
-@inline
-def _with_lapses(chance: Lanes, floor: Lanes, lapse: Lanes, guess: Lanes) -> Lanes:
-    return log_with_lapse(Probability(chance + floor, broadcast(0.0)), lapse, lapse * guess)
-
-
 class StaticObserver(PlaceObserver):
     n_noises = 2
 
@@ -55,14 +47,7 @@ class StaticObserver(PlaceObserver):
         criterion = "criterion" if "criterion" in model.records else "sigma_prior"
         names = "sigma_auditory", "sigma_visual", "prior_mean", "sigma_prior", "p_common", criterion
         # The `INPUTS` of `causal.cues`, with the sound as the own cue.
-        inputs = [*map(self.measured, CUES), *(self[name] for name in names)]
-        self._presentations = Presentations(self)
-        if self._presentations.any_shared:
-            active, names = model.active_rows(rows.table), (*(f"{k}_bias" for k in CUES), *names)
-            inputs = [
-                each._replace(entries=self._presentations.shared(name, each, active[name]))
-                for name, each in zip(names, inputs, strict=True)
-            ]
+        inputs = [*map(self.measured, CUES), *map(self.once, names)]
         self._inputs = [*inputs, self["sigma_motor"]]
 
     def _index(self, row: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -82,7 +67,7 @@ class StaticObserver(PlaceObserver):
         varies = ((place < 0) | (place >= len(self.space.constants))).any(axis=0)
         varies[:2] = not all(self.is_off(f"{cue}_{k}") for cue in CUES for k in ("bias", "gain"))
         varies[7] &= "criterion" in self.model.records
-        varies[9] &= self._presentations.any_shared
+        varies[9] &= self.presentations.any_shared
         return np.flatnonzero(varies).tolist() or [0]
 
     def _chances(self, subsets: list[np.ndarray]) -> list[Quantity]:
@@ -105,13 +90,7 @@ class StaticObserver(PlaceObserver):
         return [Quantity(each, stages) for each in np.split(entries, len(subsets))]
 
     def log_likelihood(self) -> Quantity:
-        if not self.scored.any():
-            return Quantity(np.full(len(self.rows), -1))
-        width = np.ptp(self.devices[POINTER].guesses[:2]) if POINTER in self.devices else 1.0
-        floor = np.where(self.asked.device == POINTER, FLOOR / width, FLOOR)
-        chance = self._presentations.conditional(self._chances, floor)
-        given = {"chance": chance, "floor": floor, "lapse": self["lapse"], "guess": self.guess}
-        return self.graph.apply(_with_lapses, self.scored, **given)
+        return self.score_jointly(self._chances)
 
     def chances(self, values: np.ndarray, rows: np.ndarray, buttons: Buttons | None) -> np.ndarray:
         every, paired = np.arange(len(rows)), self.asked.paired
@@ -147,7 +126,7 @@ class StaticObserver(PlaceObserver):
 class CausalInference(Localiser):
     name = "causal-inference"
     description = "Static causal inference, with hidden noise in both cues and any kind of report."
-    optional_columns = ("visual_level", "presentation", *Localiser.optional_columns)
+    optional_columns = ("visual_level", *Localiser.optional_columns)
     observer = StaticObserver
 
     def own_parameters(self, sizes: Sizes) -> list[Parameter]:
