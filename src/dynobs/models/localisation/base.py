@@ -116,7 +116,8 @@ class Localiser(Model):
 
     def options_from(self, trials: pd.DataFrame) -> dict[str, Any]:
         response = numbers(trials, "response", missing=True)
-        devices, found = Questions.of(trials, self.continuous).device, {}
+        devices = Questions.of(trials, self.continuous).device
+        found: dict[str, Any] = {}
         pointing, pressing = devices == POINTER, devices == BUTTONS
         if self.buttons is None and pressing.any():
             found["buttons"] = default_buttons(trials, np.where(pressing, response, np.nan))
