@@ -125,15 +125,14 @@ def test_priors_hold_the_truth_when_a_few_stimuli_lie_far_out():
 @pytest.mark.parametrize(
     ("free", "named"),
     [
-        (["auditory_bias", "visual_bias", "prior_mean"], ["auditory_bias", "visual_bias"]),
-        (["auditory_gain", "visual_gain"], ["auditory_gain", "visual_gain", "sigma_prior"]),
+        (["auditory_bias", "visual_bias", "prior_mean"], "prior_mean, auditory_bias, visual_bias"),
+        (["auditory_gain", "visual_gain"], "sigma_visual, auditory_gain, visual_gain"),
     ],
 )
 def test_shifts_that_unity_reports_cannot_tell_apart_are_named(free, named):
     trials = simulated("causal-inference", report="unity")
-    with pytest.raises(dynobs.InputError, match="cannot tell") as refusal:
+    with pytest.raises(dynobs.InputError, match=f"cannot tell .*{named} apart"):
         notes("causal-inference", trials, free=free)
-    assert any(name in str(refusal.value) for name in named)
 
 
 def test_a_sound_alone_cannot_tell_its_bias_from_the_prior_mean():

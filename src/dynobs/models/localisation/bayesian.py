@@ -12,7 +12,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from dynobs.models.graph import Argument, Graph, Quantity
 from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import Sizes
-from dynobs.models.localisation.clouds import CloudObserver
+from dynobs.models.localisation.clouds import FORCED, CloudObserver
 from dynobs.models.localisation.learners import CloudLocaliser
 from dynobs.models.localisation.rule import Scene, rule_at
 from dynobs.models.localisation.variational import (
@@ -127,9 +127,7 @@ class VariationalObserver(CloudObserver):
     @cached_property
     def _lessons(self) -> dict[str, Argument]:
         """What it learns from. With a fixed criterion it has no odds, so the dots alone teach."""
-        forced = {"fusion": 1.0, "segregation": -1.0, "criterion": -1.0}.get(
-            self.model.strategy, 0.0
-        )
+        forced = (FORCED | {"criterion": -1.0}).get(self.model.strategy, 0.0)
         likeliest = np.log((self.n_dots - 0.5) / self.given["scatter"])  # if the dots alone spoke
         own = {"kappa": self["kappa"], "visual_sd": self.visual_sd, "likeliest": likeliest}
         return self.given | self.auditory_terms(forced) | own

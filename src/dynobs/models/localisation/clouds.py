@@ -22,7 +22,7 @@ from dynobs.parameters import Space
 from dynobs.trials import refuse
 from dynobs.trials.rows import Rows
 
-_FORCED = {"fusion": 1.0, "segregation": -1.0}
+FORCED = {"fusion": 1.0, "segregation": -1.0}  # as `auditory_terms` takes them
 _SHIFTS = ("prior_mean", *(f"{cue}_{part}" for cue in CUES for part in ("bias", "gain")))
 _STILL = np.zeros((2, WIDTH))  # no offsets to the borders
 
@@ -48,7 +48,7 @@ class CloudObserver(PlaceObserver):
             np.where(asked.seen, each, 2.0)
             for each in (self.n_dots, (self.n_dots - 1) * self.visual_sd**2)
         )
-        forced = np.where(asked.unity, 0.0, _FORCED.get(model.strategy, 0.0))
+        forced = np.where(asked.unity, 0.0, FORCED.get(model.strategy, 0.0))
         # The arguments of the functions in `responses`.
         self.given: dict[str, Argument] = {
             "n_dots": n_dots,
@@ -96,7 +96,7 @@ class CloudObserver(PlaceObserver):
         matching = strategy == "matching"
         by_criterion = (self.model.unity if unity else strategy) == "criterion"
         estimate: Any = responses.Switched(of_light, matching, by_criterion)
-        if not (unity or of_light) and strategy in ("averaging", *_FORCED):
+        if not (unity or of_light) and strategy in ("averaging", *FORCED):
             estimate = responses.AveragedSound()
         elif of_light and strategy == "averaging":
             estimate = responses.AveragedLight()
@@ -171,7 +171,7 @@ class CloudObserver(PlaceObserver):
             other = responses.AveragedSound()
             own = responses.AveragedLight() if of_light else other
             terms = [(piece, 0, k) for piece in range(3 if of_light else 1) for k in range(3)]
-        elif strategy in _FORCED:
+        elif strategy in FORCED:
             terms = [(int(strategy != "fusion"),) * 2 + (k,) for k in range(3)]
         places = responses.Integrals(own, continuous), responses.Integrals(other, other_continuous)
         return responses.Joint(*places, judge, np.array(terms))
