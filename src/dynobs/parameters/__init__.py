@@ -2,7 +2,7 @@
 
 from dynobs.parameters.constraints import Constraints
 from dynobs.parameters.priors import Prior
-from dynobs.parameters.records import Parameter, lapse, location, probability, scale, spread_of
+from dynobs.parameters.records import Parameter, lapse, location, probability, scale
 from dynobs.parameters.space import Space
 
 __all__ = [
@@ -14,5 +14,4 @@ __all__ = [
     "location",
     "probability",
     "scale",
-    "spread_of",
 ]

@@ -250,10 +250,3 @@ def lapse(**more: Any) -> Parameter:
     """The share of responses that are guesses."""
     record = probability("lapse", "share of responses that are guesses", neutral=0.0, **more)
     return replace(record, prior=Prior("beta", (1.0, 9.0)))
-
-
-def spread_of(*stimuli: np.ndarray) -> float:
-    """The stimuli's root mean square. Priors scale with it, so units change no conclusion."""
-    values = np.concatenate(stimuli)
-    values = values[~np.isnan(values)]
-    return float(np.sqrt(np.mean(values**2))) if values.any() else 1.0
