@@ -180,7 +180,7 @@ def test_beliefs_restart_and_missed_trials_still_teach(name, params):
         ({"visual": [0, 1, 2, np.inf]}, "row 3, column 'visual': inf is not a finite"),
         ({"response": [1, 2, 3, 5]}, "row 0, column 'response': 1 is not one of the default"),
         ({"auditory": [1, None, 3, 5]}, "row 1, column 'response'.*frame"),
-        ({"trial": [1, 2, 1, 2]}, "row 2, column 'trial'.*session"),
+        ({"trial": [1, 2, 1, 2]}, "row 2, column 'trial'.*second time"),
     ],
 )
 def test_bad_rows_are_named(change, message):
