@@ -33,6 +33,19 @@ def test_a_constant_offset_is_not_blamed_on_history():
     assert not advice["advice"].str.contains("lag").any()
 
 
+def test_a_gain_is_found_when_the_spatial_prior_has_run_to_its_limit():
+    case = CASES["gain, with five buttons"]
+    trials = case.simulate(5)
+    small, large = (
+        dynobs.fit(dynobs.model(**case.fitted | more), trials, "ml", jobs=1)
+        for more in ({}, case.truth)
+    )
+    assert (small.estimates().query("parameter == 'sigma_prior'")["estimate"] > 1000).all()
+    gains = large.scores()["log_likelihood"] - small.scores()["log_likelihood"]
+    found = small.advice().query("frees == 'auditory_gain'")["gain"]
+    assert list(found) == pytest.approx(list(gains), abs=0.1)
+
+
 @pytest.mark.parametrize("model", ["sdt", "glm"])
 def test_following_the_advice_gains_what_it_says(model, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
