@@ -45,6 +45,7 @@ nav:
       - docs/beierholm2020.md
       - docs/charlton2023.md
   - Reference:
+      - docs/glossary.md
       - docs/reference.md
       - docs/speed.md
       - CHANGELOG.md
