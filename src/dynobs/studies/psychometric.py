@@ -82,7 +82,7 @@ def checked_proportions(model: Model, at: float | Iterable[float] | None) -> lis
         raise InputError(
             f"Thresholds need a fit of sdt with no learner and no '0 +' formula, not {model.label}."
         )
-    proportions = [] if at is None else np.ravel(list(at) if isinstance(at, Iterable) else at)
+    proportions: Any = [] if at is None else np.ravel(list(at) if isinstance(at, Iterable) else at)
     for proportion in proportions:
         check_level(proportion, "A threshold's proportion")
     return [*map(float, proportions)] or [None]
