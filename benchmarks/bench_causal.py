@@ -55,7 +55,30 @@ def error(found):
     return np.mean([abs(found[name] / value - 1) for name, value in TRUTH.items()])
 
 
+def sharp_vision() -> Iterator[Result]:
+    """One likelihood of 600 pointed reports, against the same design with blunt vision."""
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.uniform(-20, 20, (600, 2)), columns=CUES)
+
+    def seconds(params):
+        density = dynobs.log_density(MODEL, MODEL.simulate(table, params, seed=1), prior=False)
+        return best_time(partial(density, [[params[name] for name in density.names]] * 16), 5)
+
+    blunt = seconds(TRUTH | {"sigma_motor": 2})
+    cases = [
+        TRUTH | {"sigma_visual": visual, "sigma_motor": motor}
+        for visual in (0.007, 0.1, 0.5)
+        for motor in (0.01, 0.3, 2, 10)
+    ]
+    job, remark = (
+        "Causal inference with sharp vision, 16 likelihoods",
+        f"the slowest of {len(cases)} cases",
+    )
+    yield Result(job, max(map(seconds, cases)), "Blunt vision", blunt, 0.5, remark)
+
+
 def run(quick: bool) -> Iterator[Result]:
+    yield from sharp_vision()
     if not find_spec("bcitoolbox"):
         print("bcitoolbox is not installed, so its comparisons are left out.", file=sys.stderr)
         return

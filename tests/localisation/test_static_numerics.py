@@ -87,6 +87,30 @@ def test_reports_of_one_condition_score_as_they_do_alone(strategy, other_sd):
     np.testing.assert_allclose(found, expected, rtol=2e-5, atol=1e-11)
 
 
+@pytest.mark.parametrize("form", [((-1, 2.5), NONE, np.nan), ((1.5, 1.5), NONE, np.nan)])
+def test_stimuli_and_unlike_sets_score_together_as_they_do_alone(form):
+    rng = np.random.default_rng(4)
+    sets = np.repeat(column(), 20, axis=1)
+    sets[[2, 3, 5, 8]] *= 10 ** rng.uniform(-1.5, 0.7, (4, 20))
+    means = rng.choice(np.arange(-9.0, 10, 3), (30, 2))
+    table = np.r_[sets, np.repeat(means.reshape(-1, 1), 20, axis=1)]
+    index = np.c_[10 + np.arange(60).reshape(30, 2), np.tile(np.arange(2, 10), (30, 1))]
+    reports = Reports(*(np.array([each] * 30, float) for each in form), np.ones(30, bool))
+    found = Plan("averaging", index, reports).probabilities(table, 20)
+    apart = planned("averaging", [form] * 30, rows=np.arange(30))
+    for each in range(20):
+        expected = apart.probabilities(table[index.ravel(), each][:, None], 1)[:, 0]
+        np.testing.assert_allclose(found[:, each], expected, rtol=1e-5, atol=1e-11)
+
+
+@pytest.mark.parametrize("p_common", [0.05, 0.3, 0.34, 0.9])
+@pytest.mark.parametrize("strategy", ["selection", "matching"])
+def test_unity_alone_agrees_with_unity_and_any_place(strategy, p_common):
+    forms = [(own, NONE, same) for own in (NONE, (-1e6, 1e6)) for same in (0, 1)]
+    found = probabilities(strategy, forms, p_common=p_common)
+    np.testing.assert_allclose(found[:2], found[2:], rtol=1e-6, atol=1e-11)
+
+
 @pytest.mark.parametrize("ratio", [1e-3, 0.03, 1, 30, 1e3])
 @pytest.mark.parametrize("motor_sd", [1e-5, 0.02, 3])
 def test_near_certainty_is_fusion_at_any_ratio_of_the_noises(ratio, motor_sd):
