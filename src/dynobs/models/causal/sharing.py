@@ -78,7 +78,7 @@ class Conditions:
             result[shared] = _densities(moments, np.r_[0, np.cumsum(sizes)], offsets).T
 
 
-def runs(changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def runs(changes: Any) -> tuple[np.ndarray, np.ndarray]:
     """The starts and lengths of runs, given whether each item differs from the next."""
     starts = np.flatnonzero(np.r_[True, changes, True])
     return starts[:-1], np.diff(starts)
