@@ -68,7 +68,7 @@ def test_a_parameter_without_effect_gets_no_narrow_interval(learner, subject):
 
 def test_parameters_that_only_trade_off_are_said_to(subject):
     # One stimulus and two buttons give one number, which cannot settle two parameters.
-    model = dynobs.model("causal-inference", buttons=[-1, 3], fixed={"lapse": 0})
+    model = dynobs.model("causal-inference", buttons=[-1, 3], fixed={"lapse": 0, "prior_mean": 0})
     trials = subject.assign(visual=np.nan, auditory=4.0)
     trials = model.simulate(trials, {"sigma_auditory": 5, "sigma_prior": 9}, seed=1)
     with pytest.warns(FitWarning, match="sigma_prior"):
