@@ -134,7 +134,7 @@ def test_other_kinds_of_response_or_input_are_refused(subject, options, columns,
     [
         (lambda t: t[t["subject"] < 3], "only one of them has subject 3"),
         (lambda t: t.iloc[1:], "they score 400 and 399 responses"),
-        (lambda t: t.assign(response=-t["response"]), "the values of 'response' differ"),
+        (lambda t: t.assign(response=t["response"].mask(t.index % 9 == 0, 0)), "'response' differ"),
         (lambda t: t.assign(auditory=t["auditory"] + 1), "the values of 'auditory' differ"),
     ],
 )
