@@ -76,8 +76,7 @@ class StaticObserver(PlaceObserver):
         row = np.maximum(np.maximum(heard, seen), judged)
         asked, entries = row >= 0, np.full(len(row), -1)
         row, heard, seen, judged = row[asked], heard[asked], seen[asked], judged[asked]
-        own: np.ndarray = np.where(heard >= 0, heard, seen)
-        other: np.ndarray = np.where(heard >= 0, seen, -1)
+        own, other = np.where(heard >= 0, [heard, seen], [seen, np.full_like(seen, -1)])
         index = self._index(row, np.where(own < 0, row, own), np.where(other < 0, row, other))
         # Row −1 reports nothing.
         borders, same = np.r_[self.borders, [[-np.inf, np.inf]]], np.r_[self.same, np.nan]
