@@ -30,6 +30,11 @@ def dashes(index: int) -> str:
     return ("-", "--", ":", "-.")[index % 4]
 
 
+def marker(index: int) -> str:
+    """A shape for each set of points, round and round."""
+    return "os^Dv<>"[index % 7]
+
+
 def subplots(
     rows: int = 1,
     columns: int = 1,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dynobs.report import style
-from dynobs.report.figures.contexts import MARKERS, name_subjects, split
+from dynobs.report.figures.contexts import name_subjects, split
 from dynobs.trials import text
 
 if TYPE_CHECKING:
@@ -128,7 +128,9 @@ def plot_across(
     ax, names = style.axes(ax), [text(each) for each in order]
     for index, (name, part) in enumerate(split(table, "cue_condition")):
         lines = _wide(part, value, across).reindex(columns=names).T.to_numpy()
-        drawn = ax.plot(lines, MARKERS[index] + "-", color=style.colour(index), lw=1, markersize=4)
+        drawn = ax.plot(
+            lines, style.marker(index) + "-", color=style.colour(index), lw=1, markersize=4
+        )
         drawn[0].set_label(name)
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     ax.set_xticks(range(len(names)), map(style.label, names))
@@ -171,7 +173,7 @@ def plot_against(
             _wide(part, column if column in part else value, across).reindex(columns=names).T.values
             for column in (value, f"{prefix}lower", f"{prefix}upper")
         )
-        ax.scatter(x, y, s=18, color=style.colour(index), marker=MARKERS[index], label=name)
+        ax.scatter(x, y, s=18, color=style.colour(index), marker=style.marker(index), label=name)
         ax.hlines(y, left, right, color=style.colour(index), linewidth=0.8)
         ax.vlines(x, bottom, top, color=style.colour(index), linewidth=0.8)
     ends = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
@@ -210,7 +212,7 @@ def plot_estimates(table: pd.DataFrame, value: str = "estimate", ax: Axes | None
     prefix = f"{value}_" if f"{value}_lower" in table else ""
     for index, (name, part) in enumerate(split(table, "cue_condition")):
         places, colour = subjects.get_indexer(part["subject"]), style.colour(index)
-        ax.scatter(places, part[value], s=18, color=colour, marker=MARKERS[index], label=name)
+        ax.scatter(places, part[value], s=18, color=colour, marker=style.marker(index), label=name)
         ax.vlines(places, part[f"{prefix}lower"], part[f"{prefix}upper"], color=colour, linewidth=1)
     if f"true_{value}" in table:
         places = subjects.get_indexer(table["subject"])
@@ -247,7 +249,7 @@ def plot_recovered_weights(weights: pd.DataFrame, ax: Axes | None = None) -> Axe
     for index, (name, part) in enumerate(split(weights, "parameter")):
         colour = style.colour(index)
         ax.scatter(
-            part["true"], part["median"], s=18, color=colour, marker=MARKERS[index], label=name
+            part["true"], part["median"], s=18, color=colour, marker=style.marker(index), label=name
         )
         ax.vlines(part["true"], part["lower"], part["upper"], color=colour, linewidth=1)
     ax.set(xlabel="True weight", ylabel="Estimated weight")

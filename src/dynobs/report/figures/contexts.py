@@ -13,8 +13,6 @@ from dynobs.trials import labels
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MARKERS = "os^Dv<>"
-
 
 def split(table: pd.DataFrame, column: str | None) -> list[tuple[str | None, pd.DataFrame]]:
     """The rows of each level of a column, ascending; all rows, unnamed, if it is absent."""
@@ -55,7 +53,7 @@ def plot_stimulus_distributions(choices: pd.DataFrame, ax: Axes | None = None) -
     ax = style.axes(ax)
     for index, (name, part) in enumerate(split(choices, "context")):
         counts = part.groupby("stimulus")["n_trials"].sum()
-        ax.plot(counts / counts.sum(), marker=MARKERS[index % 7], markersize=4, label=name)
+        ax.plot(counts / counts.sum(), marker=style.marker(index), markersize=4, label=name)
     ax.set(xlabel="Stimulus", ylabel="Share of trials", ylim=(0, None))
     style.legend(ax, title="Context", ncols=3, loc="lower center")
     return ax
@@ -178,7 +176,7 @@ def plot_context_curves(
         ax.plot(line["stimulus"], line["p_positive"], color=style.colour(index), label=name)
         if name in marks:
             seen = marks[name]["stimulus"], marks[name]["p_positive"]
-            ax.scatter(*seen, s=16, color=style.colour(index), marker=MARKERS[index % 7])
+            ax.scatter(*seen, s=16, color=style.colour(index), marker=style.marker(index))
     ax.axhline(0.5, color=style.GREY, linewidth=0.6)
     ax.set(xlabel="Stimulus", ylabel="P(positive)", ylim=(-0.03, 1.03))
     style.legend(ax, title="Context", loc="upper left")
