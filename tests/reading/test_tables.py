@@ -8,6 +8,7 @@ import dynobs
 from dynobs.analysis import choice_proportions
 from dynobs.errors import InputError
 from dynobs.trials import Accepted, checked_table, lost_trials, merge_spellings
+from dynobs.trials.distinct import distinct_rows
 
 
 @pytest.fixture
@@ -120,3 +121,29 @@ def test_one_parameter_for_each_level(two):
 def test_gaps(steps, lost):
     found = lost_trials(pd.DataFrame({"trial": np.cumsum([4, *steps])}))
     assert {row: found[row] for row in np.flatnonzero(found)} == lost
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 300])
+def test_distinct_rows_agree_with_sorting(n_rows):
+    rng = np.random.default_rng(n_rows)
+    choices = [
+        [5],
+        np.int8([-128, 127]),
+        [0.5, -1.0, 3.0],
+        [True, False],
+        [-(2**62), 2**62],
+        [1, 4],
+    ]
+    keys = [rng.choice(each, n_rows) for each in choices]
+    _, first, codes = np.unique(np.transpose(keys), True, True, axis=0)
+    assert np.array_equal(distinct_rows(keys, n_rows)[0], codes)
+    assert np.array_equal(distinct_rows(keys, n_rows)[1], first)
+
+
+def test_a_table_that_was_changed_in_place_is_checked_afresh():
+    table = pd.DataFrame({"trial": [1, 2, 3], "stimulus": [-1.0, 0, 1], "response": [0, 1, 1]})
+    model = dynobs.model("sdt")
+    model.log_likelihood(table, {"sigma": 1})
+    table.loc[2, "trial"] = 2
+    with pytest.raises(InputError, match="comes a second time"):
+        model.log_likelihood(table, {"sigma": 1})

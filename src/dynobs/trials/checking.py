@@ -5,8 +5,9 @@ whose order is in doubt, counts taken for single trials, and one level with two 
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -16,10 +17,9 @@ from dynobs.errors import InputError
 from dynobs.trials import names
 from dynobs.trials.columns import refuse, require, text
 from dynobs.trials.distinct import distinct_rows
-from dynobs.trials.names import LABELS, MEASURES, OURS, STIMULI, key, named_like, stands_for
+from dynobs.trials.names import LABELS, MEASURES, OURS, STIMULI, key, named_like
 from dynobs.trials.order import ONLY_SUBJECT
 
-_OUR_KEYS = {key(name): name for name in OURS}
 _SHORT_WORDS = {"no", "on", "up", "hi", "lo", "go"}
 
 
@@ -40,15 +40,22 @@ def checked_table(trials: pd.DataFrame) -> pd.DataFrame:
     if isinstance(trials, Accepted):
         return trials
     require(trials, [], "A table")
-    theirs = [name for name in trials.columns if name not in OURS]
-    for ours in {"subject", *(_OUR_KEYS.get(key(name)) for name in theirs)} - {None, *trials}:
-        if found := stands_for(str(ours), (n for n in theirs if trials[n].notna().any())):
-            trials = trials.assign(**{str(ours): trials[found]})
-    _refuse_hidden_subjects(trials)
+    theirs = [name for name in trials.columns.tolist() if name not in OURS]
+    if alike := names.known_among(theirs, OURS):
+        trials = _with_our_names(trials, [name for name in alike if trials[name].notna().any()])
+    if theirs:
+        _refuse_hidden_subjects(trials, theirs)
     if "trial" in trials:
         refuse_repeats(trials, "trial")
-    elif counter := trial_counter(trials):
+    elif theirs and (counter := trial_counter(trials)):
         trials = trials.assign(trial=trials[counter])
+    return trials
+
+
+def _with_our_names(trials: pd.DataFrame, theirs: list[str]) -> pd.DataFrame:
+    for ours in OURS:
+        if ours not in trials and (found := names.stands_for(ours, theirs)):
+            trials = trials.assign(**{ours: trials[found]})
     return trials
 
 
@@ -61,11 +68,11 @@ def _codes(cells: pd.Series) -> np.ndarray:
     return pd.factorize(cells.astype(str) if cells.dtype == object else cells)[0]
 
 
-def _refuse_hidden_subjects(trials: pd.DataFrame) -> None:
+def _refuse_hidden_subjects(trials: pd.DataFrame, theirs: list[str]) -> None:
     """Refuse a table of one subject in which another column may tell several people apart."""
     patterns = [*names.SUBJECT_NAMES, key(names.FILE_PART)]
     patterns += [names.PERHAPS_SUBJECT] * ("subject" not in trials)
-    suspects = named_like("|".join(patterns), trials.columns.drop("subject", errors="ignore"))
+    suspects = named_like("|".join(patterns), theirs)
     if suspects and "subject" in trials:
         subjects = trials["subject"].unique()
         suspects *= len(subjects) == 1 and text(subjects[0]) != ONLY_SUBJECT
@@ -88,7 +95,7 @@ def _refuse_hidden_subjects(trials: pd.DataFrame) -> None:
 
 def trial_counter(trials: pd.DataFrame) -> str | None:
     """The column, such as `trial_index`, that numbers the trials in the order of the rows."""
-    for name in named_like(names.TRIAL_COUNTER, trials.columns):
+    for name in named_like(names.TRIAL_COUNTER, trials.columns.tolist()):
         if not pd.api.types.is_numeric_dtype(trials[name]) or trials[name].isna().any():
             continue
         if _repeats(trials, name).any():
@@ -121,11 +128,10 @@ def _repeats(trials: pd.DataFrame, counter: str, by: Iterable[str] | None = None
     """The rows that repeat a trial. It may have frames, and one answer of each kind of report."""
     columns = [*_present(trials, [*(LABELS if by is None else by), "report"]), counter]
     answer = _present(trials, ["response", "stimulus", "auditory"])[:1]
-    missing = [pd.isna(trials[name].array) for name in (counter, *answer)]
-    counted = np.flatnonzero(~np.logical_or.reduce(missing))
-    keys = (pd.factorize(trials[name].array)[0][counted] for name in reversed(columns))
-    repeated = np.zeros(len(trials), bool)
-    repeated[np.delete(counted, distinct_rows(keys, len(counted))[1])] = True
+    repeated = ~np.logical_or.reduce([pd.isna(trials[name].values) for name in (counter, *answer)])
+    counted = np.flatnonzero(repeated)
+    keys = (pd.factorize(trials[name].values)[0][counted] for name in reversed(columns))
+    repeated[counted[distinct_rows(keys, len(counted))[1]]] = False
     return repeated
 
 
@@ -186,30 +192,37 @@ def merge_spellings(trials: pd.DataFrame, columns: Iterable[str]) -> pd.DataFram
     of subjects and sessions are left as they are.
     """
     for column in () if isinstance(trials, Accepted) else columns:
-        cells = trials[column]
-        if cells.dtype.kind != "O" or column in LABELS:
+        if column in LABELS or (cells := trials[column]).dtype.kind != "O":
             continue
-        spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        for value, count in cells.value_counts().items():
+        spellings: dict[str, list[str]] = defaultdict(list)
+        for value in _distinct_cells(cells):
             if isinstance(value, str):
-                spellings[_level(value)][value] = count
-        changes = {
-            value: min(counts, key=lambda each: (-counts[each], len(each), each))
-            for counts in spellings.values()
-            for value in counts
-            if len(counts) > 1
-        }
-        if changes:
+                spellings[_level(value)].append(value)
+        if rivals := [each for each in spellings.values() if len(each) > 1]:
             trials = trials.copy(deep=False)
-            trials[column] = _respelt(cells, changes)
+            trials[column] = _respelt(cells, rivals)
     return trials
 
 
-def _respelt(cells: pd.Series, changes: dict[str, str]) -> pd.Series:
+def _distinct_cells(cells: pd.Series) -> Iterable[object]:
+    if cells.dtype == object:  # it may hold lists, which have no hash
+        return {cell for cell in cells.to_numpy() if isinstance(cell, str)}
+    return cells.cat.categories if cells.dtype.name == "category" else cells.array.unique()
+
+
+def _respelt(cells: pd.Series, rivals: list[list[str]]) -> pd.Series:
+    """The cells, with each list of spellings replaced by the commonest in it."""
+    counts = cells.value_counts()
+    changes = {
+        value: min(spellings, key=lambda each: (-counts[each], len(each), each))
+        for spellings in rivals
+        for value in spellings
+    }
     merged = cells.astype(object).replace(changes).astype(cells.dtype)
     return merged.cat.remove_unused_categories() if cells.dtype == "category" else merged
 
 
+@lru_cache(maxsize=1024)
 def _level(spelling: str) -> str:
     spaced = " ".join(spelling.split())
     letters = "".join(filter(str.isalpha, spaced.casefold()))

@@ -31,7 +31,7 @@ def require(trials: pd.DataFrame, columns: Iterable[str], user: str) -> None:
 
 def refuse(trials: pd.DataFrame, bad: np.ndarray, column: str, problem: str) -> None:
     """Raise for the first row where `bad` holds. `problem` continues "<the value> ..."."""
-    if not bad.any():
+    if not np.count_nonzero(bad):
         return
     rows = np.flatnonzero(bad)
     value = trials[column].iloc[rows[0]]
@@ -46,7 +46,7 @@ def numbers(trials: pd.DataFrame, column: str, *, missing: bool = False) -> np.n
         return np.full(len(trials), np.nan)
     cells = trials[column]
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
-        values = cells.to_numpy().astype(float)
+        values = np.array(cells.values, float)
     elif pd.api.types.is_numeric_dtype(cells):
         values = cells.to_numpy(float, na_value=np.nan, copy=True)
     else:
@@ -55,9 +55,8 @@ def numbers(trials: pd.DataFrame, column: str, *, missing: bool = False) -> np.n
         refuse(trials, np.isnan(values) & cells.notna().to_numpy(), column, "is not a number")
     refuse(trials, np.isinf(values), column, "is not a finite number")
     if not missing:
-        refuse(
-            trials, np.isnan(values), column, "is not allowed here, because each row needs a number"
-        )
+        problem = "is not allowed here, because each row needs a number"
+        refuse(trials, np.isnan(values), column, problem)
     return values
 
 
@@ -65,10 +64,10 @@ def binary(trials: pd.DataFrame, column: str) -> np.ndarray:
     """1 for the positive side, 0 for the other (coded 0 or −1), NaN where empty."""
     values = numbers(trials, column, missing=True)
     advice = "map the codes with --map, and leave a missed trial empty"
-    coded = np.isnan(values) | (np.abs(values) == 1) | (values == 0)
-    refuse(trials, ~coded, column, f"is not 1 (the positive side), 0 or -1; {advice}")
     zero, minus = values == 0, values == -1
-    if zero.any() and minus.any():
+    coded = np.isnan(values) | (values == 1) | zero | minus
+    refuse(trials, ~coded, column, f"is not 1 (the positive side), 0 or -1; {advice}")
+    if np.count_nonzero(minus) and zero.any():
         rarer = zero if zero.sum() <= minus.sum() else minus
         refuse(trials, rarer, column, f"is a third value: the column has 0 and -1; {advice}")
     return np.where(minus, 0.0, values)
@@ -83,7 +82,7 @@ def text(value: object) -> str:
 
 def labels(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[str]]:
     """Each row's level (−1 where empty) and the levels' names: numbers ascending, then words."""
-    codes, values = pd.factorize(trials[column].array)
+    codes, values = trials[column].array.factorize()
     names = [text(value) for value in values]
     ordered = sorted(set(names), key=_numbers_first)
     place = {name: index for index, name in enumerate(ordered)}
@@ -99,8 +98,8 @@ def _numbers_first(name: str) -> tuple[float, str]:
 
 def places_among(trials: pd.DataFrame, column: str, words: Sequence[str], blank: int) -> np.ndarray:
     """Each row's place among `words`, in any case, or −1. An empty cell gives `blank`."""
-    codes, names = labels(trials, column)
-    tidy = (name.strip().lower() for name in names)
+    codes, values = trials[column].array.factorize()
+    tidy = (text(value).strip().lower() for value in values)
     return np.array([*(words.index(word) if word in words else -1 for word in tidy), blank])[codes]
 
 

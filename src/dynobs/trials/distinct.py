@@ -16,7 +16,7 @@ def distinct_rows(keys: Iterable[np.ndarray], n_rows: int) -> tuple[np.ndarray, 
     for key in keys:
         if count == n_rows:
             break
-        if (key != key[0]).any():
+        if np.count_nonzero(key != key[0]):
             own, size = _ranks(key)
             codes, count = _ranks(codes * size + own) if count > 1 else (own, size)
     rows = np.empty(count, np.intp)
@@ -26,11 +26,13 @@ def distinct_rows(keys: Iterable[np.ndarray], n_rows: int) -> tuple[np.ndarray, 
 
 def _ranks(key: np.ndarray) -> tuple[np.ndarray, int]:
     """Each value's rank among the distinct values, and their count."""
-    if key.dtype.kind == "i" and np.ptp(key) < 8 * len(key):  # counting is quicker than hashing
-        key = key - key.min()
-        ranks = np.cumsum(np.bincount(key) > 0)
-        return ranks[key] - 1, int(ranks[-1])
-    codes, values = pd.factorize(key, use_na_sentinel=False)
-    ranks = np.empty(len(values), np.intp)
-    ranks[np.argsort(values)] = np.arange(len(values))
-    return ranks[codes], len(values)
+    is_whole = key.dtype.kind == "i"
+    lowest, highest = (int(key[key.argmin()]), int(key[key.argmax()])) if is_whole else (0, 0)
+    if is_whole and (span := highest - lowest) < 8 * len(key):
+        codes = np.subtract(key, lowest, dtype=np.intp)  # counting is quicker than hashing
+        ascending, ranks = (np.bincount(codes) > 0).nonzero()[0], np.empty(span + 1, np.intp)
+    else:
+        codes, values = pd.factorize(key, use_na_sentinel=False)
+        ascending, ranks = values.argsort(), np.empty(len(values), np.intp)
+    ranks[ascending] = np.arange(len(ascending))
+    return ranks[codes], len(ascending)

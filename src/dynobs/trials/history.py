@@ -11,7 +11,7 @@ def session_starts(trials: pd.DataFrame) -> np.ndarray:
     starts = np.arange(len(trials)) == 0
     for column in ("subject", "session"):
         if column in trials:
-            starts[1:] |= np.diff(pd.factorize(trials[column].array)[0]) != 0
+            starts[1:] |= np.diff(trials[column].array.factorize()[0]) != 0
     return starts
 
 

@@ -34,11 +34,15 @@ def subject_rows(trials: pd.DataFrame, *, strict: bool = True) -> dict[Hashable,
             "memory of earlier trials suits them."
         )
     subject, names = _codes(trials, "subject")
-    session, _ = _codes(trials, "session")
-    run = pd.factorize(subject * (session.max(initial=0) + 1) + session)[0]
-    order = np.lexsort((run, subject))
+    run = subject  # the rows of one session of one subject
+    if "session" in trials:
+        session, sessions = _codes(trials, "session")
+        run = pd.factorize(subject * len(sessions) + session)[0]
+    order = np.lexsort((run, subject)) if np.count_nonzero(run) else np.arange(len(trials))
     if "trial" in trials:
         order = _by_trial(trials, order, run, strict)
+    if len(names) == 1:
+        return {names[0]: order}
     edges = np.searchsorted(subject[order], np.arange(1, len(names)))
     return dict(zip(names, np.split(order, edges), strict=True))
 
@@ -102,15 +106,16 @@ def _codes(trials: pd.DataFrame, column: str) -> tuple[np.ndarray, list[Hashable
         return np.zeros(len(trials), np.intp), [ONLY_SUBJECT]
     codes, values = pd.factorize(trials[column])
     refuse(trials, codes < 0, column, f"names no {column}, but each row needs one")
-    merged, _ = pd.factorize(np.array([text(value) for value in values], object))
-    names = values.tolist()
-    return merged[codes], [names[first] for first in np.unique(merged, return_index=True)[1]]
+    found: dict[str, tuple[int, Hashable]] = {}
+    merged = [found.setdefault(text(name), (len(found), name))[0] for name in values.tolist()]
+    return np.array(merged, np.intp)[codes], [name for _, name in found.values()]
 
 
 def _by_trial(trials: pd.DataFrame, order: np.ndarray, run: np.ndarray, strict: bool) -> np.ndarray:
     trial = numbers(trials, "trial", missing=True)
     numbered = order[~np.isnan(trial[order])]
-    backwards = (np.diff(trial[numbered]) < 0) & (np.diff(run[numbered]) == 0)
+    earlier, later = numbered[:-1], numbered[1:]
+    backwards = (trial[later] < trial[earlier]) & (run[later] == run[earlier])
     if not backwards.any():
         return order
     block = np.cumsum(np.diff(run[order], prepend=-1) != 0)

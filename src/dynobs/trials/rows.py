@@ -40,7 +40,7 @@ class Rows:
         self._columns: dict[str, np.ndarray] = {}
         answered = ~np.isnan(self.response)
         self.wanted = answered | ~answered.any()  # rows that must have what a prediction needs
-        if two_choices and {"correct", "category"} <= {*table.columns} and self._records_correct():
+        if two_choices and "correct" in table and "category" in table and self._records_correct():
             self.table = table.drop(columns="correct")
 
     def _records_correct(self) -> bool:
