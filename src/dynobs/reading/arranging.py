@@ -254,7 +254,9 @@ def _sessions(
     rows: np.ndarray, codes: np.ndarray, known: list[str], file: np.ndarray, listed: Sequence[str]
 ) -> list[np.ndarray]:
     """One subject's rows, by session: as listed, by date or number, or as one file has them."""
-    parts = np.split(rows, np.flatnonzero(np.diff(codes[rows])) + 1)
+    own = codes[rows]
+    edges = [0, *((own[1:] != own[:-1]).nonzero()[0] + 1), len(rows)]
+    parts = [rows[start:end] for start, end in pairwise(edges)]
     named = {known[codes[part[0]]]: part for part in parts}
     if len(named) == 1:
         return parts

@@ -76,14 +76,14 @@ def _delimiter(marks: str, lines: list[str]) -> str:
     return min(shared, key=lambda mark: mark not in lines[0].strip(), default="")
 
 
-def _parse(text: str, mark: str, width: int) -> tuple[pa.Table, list[Any]]:
+def _parse(data: bytes, mark: str, width: int) -> tuple[pa.Table, list[Any]]:
     """The rows that have `width` cells, and the others."""
     odd: list[Any] = []
-    names, data = [str(number) for number in range(width)], text.encode() or b"\n"
+    names = [str(number) for number in range(width)]
     parsed = arrow_csv.read_csv(
-        pa.py_buffer(data),
+        pa.py_buffer(data or b"\n"),
         # With threads, Arrow would not number the odd rows.
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
         arrow_csv.ParseOptions(
             delimiter=mark,
             newlines_in_values=True,
@@ -92,15 +92,17 @@ def _parse(text: str, mark: str, width: int) -> tuple[pa.Table, list[Any]]:
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    return parsed[: None if text else 0], odd
+    return parsed[: None if data else 0], odd
 
 
 def _columns(table: Table, body: str, mark: str, width: int, first: int, pad: bool) -> list[Any]:
     """The cells under the names. This also gives the table its rows' line numbers."""
-    unended = not body.endswith("\n")
-    lines = first + np.arange(count := body.count("\n") + (unended and bool(body)))
+    data, unended = body.encode(), not body.endswith("\n")
+    ends = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))  # quicker than str.count
+    count = int(ends) + (unended and bool(body))
     within_shape(count, width, table.path)
-    parsed, odd = _parse(body, mark, width)
+    lines = np.arange(first, first + count)
+    parsed, odd = _parse(data, mark, width)
     if len(parsed) + len(odd) != count or body[body.rfind("\n") + 1 :].count('"') % 2:
         lines = _record_lines(table.path, body + "\n" * unended, mark, first)
     table.positions = np.delete(lines, [row.number - 1 for row in odd])
@@ -112,7 +114,7 @@ def _columns(table: Table, body: str, mark: str, width: int, first: int, pad: bo
     }
     if not mended:
         return parsed.columns
-    more, odd = _parse("\n".join(mended.values()), mark, width)
+    more, odd = _parse("\n".join(mended.values()).encode(), mark, width)
     if odd:
         raise _stray_quote(table.path, list(mended)[odd[0].number - 1])
     order = np.argsort(positions := np.append(table.positions, list(mended)))

@@ -15,7 +15,7 @@ from dynobs.errors import InputError
 from dynobs.reading import binary, delimited, logs, trees
 from dynobs.reading.options import ReadOptions
 from dynobs.reading.table import Table, stacked, within
-from dynobs.reading.values import is_text, rows_where_all
+from dynobs.reading.values import is_text, mask
 from dynobs.trials.names import FILE_PART
 from dynobs.wording import some
 
@@ -97,10 +97,9 @@ def _trim(table: Table) -> None:
     for name, cells in list(table.columns.items()):
         if name.startswith("column_") and is_text(cells) and pc.all(pc.equal(cells, "")).as_py():
             del table.columns[name]
-    table.drop(rows_where_all(table, lambda _, cells: pc.equal(cells, "")), "empty")
-    repeated = rows_where_all(
-        table, lambda name, cells: pc.equal(cells, "" if name.startswith("column_") else name)
-    )
+    empty, repeated = _padding_rows(table)
+    table.drop(empty, "empty")
+    repeated = repeated[~empty]
     if repeated.any():  # files that were joined, perhaps of several people
         table.columns[FILE_PART] = pa.array(np.cumsum(repeated) + 1)
         table.drop(repeated, "repeating the column names")
@@ -109,3 +108,15 @@ def _trim(table: Table) -> None:
         is_total = str(first[-1].as_py()).strip(" :").lower() in _TOTALS
         if is_total and pc.index(first, first[-1]).as_py() == len(first) - 1:
             table.drop(table.positions == table.positions[-1], "a total under the table")
+
+
+def _padding_rows(table: Table) -> np.ndarray:
+    """Masks of the empty rows, and of the rows that repeat the column names."""
+    found = np.ones((2, len(table)), bool)
+    for name, cells in table.columns.items():
+        if not (is_text(cells) and found.any()):  # the first column settles most tables
+            return np.zeros_like(found)
+        trimmed = pc.utf8_trim_whitespace(cells)
+        found[0] &= mask(pc.equal(trimmed, ""))
+        found[1] &= mask(pc.equal(trimmed, "" if name.startswith("column_") else name))
+    return found

@@ -1,6 +1,6 @@
 """Text cells as numbers, words and gaps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -41,16 +41,6 @@ def filled(cells: pa.Array) -> np.ndarray:
     return ~np.asarray(pc.is_null(cells, nan_is_null=True))
 
 
-def rows_where_all(table: Table, test: Callable[[str, pa.Array], pa.Array]) -> np.ndarray:
-    """The rows on which every cell passes. Most tables are settled by their first column."""
-    rows = np.ones(len(table), bool)
-    for name, cells in table.columns.items():
-        if not (is_text(cells) and rows.any()):
-            return np.zeros(len(table), bool)
-        rows &= mask(test(name, pc.utf8_trim_whitespace(cells)))
-    return rows
-
-
 def label_text(cells: pa.Array) -> pa.Array:
     """Subjects' or sessions' names."""
     names = pc.cast(cells, pa.string())
@@ -70,11 +60,14 @@ def convert(table: Table, names: Iterable[str], decimal: str | None) -> None:
     """Turn each of these columns that holds only numbers and gaps into numbers."""
     texts = {n: table.columns[n] for n in names if is_text(table.columns[n]) and n not in LABELS}
     plain = {name: _plain(cells) for name, cells in texts.items()}
-    spelt = {name: _respelt(texts[name]) for name in texts if plain[name] is None}
+    distinct = {name: pc.unique(texts[name]) for name in texts if plain[name] is None}
+    spelt = {name: _respelt(cells) for name, cells in distinct.items()}
     commas = any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in spelt.values())
     if decimal == "," or (commas and not decimal):  # then 1.234 may not be what it seems
         reals = {n for n, cells in plain.items() if cells is not None and cells.type != pa.int64()}
-        spelt |= {name: _respelt(texts[name]) for name in reals - table.pointed}
+        for name in reals - table.pointed:
+            distinct[name] = pc.unique(texts[name])
+            spelt[name] = _respelt(distinct[name])
     shown = {name: _marks_shown(cells) for name, cells in spelt.items() if commas and not decimal}
     in_file = {mark for marks, numeric in shown.values() if numeric for mark in marks}
     for name, cells in texts.items():
@@ -82,7 +75,9 @@ def convert(table: Table, names: Iterable[str], decimal: str | None) -> None:
             own = shown[name][0] if shown else set()
             known = "." if name in table.pointed and "," not in own else decimal
             mark = known or _mark(table, name, spelt[name], own, in_file)
-            table.columns[name] = _parsed(cells, spelt[name], mark, name in OURS)
+            parsed = _parsed(distinct[name], spelt[name], mark, name in OURS)
+            if not parsed.equals(distinct[name]):
+                table.columns[name] = parsed.take(pc.index_in(cells, distinct[name]))
         else:
             table.columns[name] = plain[name]
         if name not in OURS and _zero_padded(cells, table.columns[name]):
@@ -94,8 +89,9 @@ def convert(table: Table, names: Iterable[str], decimal: str | None) -> None:
 def refuse_errors(table: Table) -> None:
     """A spreadsheet's error, such as #REF!, is neither a missed trial nor a level."""
     for name in (name for name in OURS if name in table.columns and is_text(table.columns[name])):
-        written = pc.unique(cells := table.columns[name])
-        for value in written.filter(pc.match_substring_regex(written, "^#[^ ]+[!?]$")):
+        cells = table.columns[name]
+        marked = pc.unique(cells.filter(pc.starts_with(cells, "#")))
+        for value in marked.filter(pc.match_substring_regex(marked, "^#[^ ]+[!?]$")):
             problem = f"{value} is a spreadsheet's error. Mend the formula, or clear the cell."
             raise table.error(pc.index(cells, value).as_py(), name, problem)
 
@@ -119,9 +115,9 @@ def _plain(cells: pa.Array) -> pa.Array | None:
     return None
 
 
-def _respelt(cells: pa.Array) -> pa.Array:
+def _respelt(distinct: pa.Array) -> pa.Array:
     """The distinct cells, as they would be spelt if they are numbers."""
-    spelt = pc.utf8_lower(pc.utf8_trim_whitespace(pc.unique(cells)))
+    spelt = pc.utf8_lower(pc.utf8_trim_whitespace(distinct))
     spelt = pc.replace_substring_regex(spelt, "[−–‐‑]", "-")
     for word, digit in (("true", "1"), ("false", "0")):
         spelt = pc.if_else(pc.equal(spelt, word), digit, spelt)
@@ -154,9 +150,8 @@ def _mark(table: Table, name: str, spelt: pa.Array, own: set[str], in_file: set[
     raise table.error(row, name, problem)
 
 
-def _parsed(cells: pa.Array, spelt: pa.Array, mark: str | None, ours: bool) -> pa.Array:
+def _parsed(distinct: pa.Array, spelt: pa.Array, mark: str | None, ours: bool) -> pa.Array:
     """Numbers if all cells are. If not, words, among which our columns' numbers are made plain."""
-    distinct = pc.unique(cells)
     words = pc.utf8_trim_whitespace(distinct)
     values = _without(words, pc.is_in(words, pa.array(GAPS)))
     if mark:
@@ -167,7 +162,7 @@ def _parsed(cells: pa.Array, spelt: pa.Array, mark: str | None, ours: bool) -> p
             values = _plain(digits)
         elif ours:
             values = pc.if_else(pc.fill_null(numeric, False), digits, values)
-    return cells if values.equals(distinct) else values.take(pc.index_in(cells, distinct))
+    return values
 
 
 def _zero_padded(cells: pa.Array, numbers: pa.Array) -> bool:
