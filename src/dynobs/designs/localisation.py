@@ -12,31 +12,15 @@ UP_JUMPS = np.array([9.0, 11.0, 13.0])  # seconds into a period of 30 s; down-ju
 # A moving average over 250 ms covers a frame and 25 ms of each neighbour.
 SMOOTHING = np.array([0.1, 0.8, 0.1])
 
-
-def sinusoid(
-    study: np.random.Generator,
-    subjects: Sequence[np.random.Generator],
-    trials: int = 1676,
-    *,
-    n_dots: int = 20,
-    dots: str = "sampled",
-    frames: bool = False,
-    period: float = 30.0,
-    sd_min: float = 2.0,
-    sd_max: float = 18.0,
-    disparity: float = 5.0,
-) -> list[Columns]:
-    """Sound localisation beside a cloud of dots whose SD follows a sinusoid."""
-    noise = _periodic(_wave, *_checked(period, sd_min, sd_max))
-    return cloud_sessions(subjects, trials, noise, n_dots, dots, frames, disparity)
+Shape = Callable[[np.ndarray], np.ndarray]  # from the phase (0 to 1) to a level (0 to 1)
 
 
-def _walk_design(
-    states: int, seconds: float, peak: float, smooth: bool, description: str
-) -> Callable:
-    """A design whose walk, at the paper's period of `seconds`, is strongest at `peak` Hz."""
+def _periodic_design(
+    usual_period: float, shape_of: Callable[[np.random.Generator, float], Shape], description: str
+) -> Callable[..., list[Columns]]:
+    """A design whose subjects share one shape of noise, made from a generator and the period."""
 
-    def walk(
+    def design(
         study: np.random.Generator,
         subjects: Sequence[np.random.Generator],
         trials: int = 1676,
@@ -44,25 +28,37 @@ def _walk_design(
         n_dots: int = 20,
         dots: str = "sampled",
         frames: bool = False,
-        period: float = seconds,
+        period: float = usual_period,
         sd_min: float = 2.0,
         sd_max: float = 18.0,
         disparity: float = 5.0,
     ) -> list[Columns]:
         period, sd_min, sd_max = _checked(period, sd_min, sd_max)
+        noise = _periodic(shape_of(study, period), period, sd_min, sd_max)
+        return cloud_sessions(subjects, trials, noise, n_dots, dots, frames, disparity)
+
+    design.__doc__ = description
+    return design
+
+
+def _walk_design(
+    states: int, seconds: float, peak: float, smooth: bool, description: str
+) -> Callable[..., list[Columns]]:
+    """A design whose walk, at the paper's period of `seconds`, is strongest at `peak` Hz."""
+
+    def walk(study: np.random.Generator, period: float) -> Shape:
         draw = partial(_mirrored_walk, study, states, round(period * FRAME_RATE / 2), smooth)
         levels = draw()
         while period == seconds and _strongest_harmonic(levels) != round(peak * seconds):
             levels = draw()
-        noise = _periodic(
-            lambda phase: levels[(phase * len(levels)).astype(int)], period, sd_min, sd_max
-        )
-        return cloud_sessions(subjects, trials, noise, n_dots, dots, frames, disparity)
+        return lambda phase: levels[(phase * len(levels)).astype(int)]
 
-    walk.__doc__ = description
-    return walk
+    return _periodic_design(seconds, walk, description)
 
 
+sinusoid = _periodic_design(
+    30.0, lambda *_: _wave, "Sound localisation beside a cloud of dots whose SD follows a sinusoid."
+)
 random_walk_1 = _walk_design(
     76, 120.0, 0.025, False, "The cloud's SD follows a slow, mirrored random walk."
 )
@@ -109,10 +105,7 @@ def _checked(period: float, sd_min: float, sd_max: float) -> tuple[float, float,
     return real_number("period", period, 1, 100_000), sd_min, real_number("sd_max", sd_max, sd_min)
 
 
-def _periodic(
-    shape: Callable[[np.ndarray], np.ndarray], period: float, lowest: float, highest: float
-) -> Noise:
-    """Noise that repeats `shape`, a function from the phase (0 to 1) to a level (0 to 1)."""
+def _periodic(shape: Shape, period: float, lowest: float, highest: float) -> Noise:
     return lambda rng, time: {
         "visual_sd_nominal": lowest + (highest - lowest) * shape(time / period % 1),
         "period": np.full(len(time), period),

@@ -96,7 +96,12 @@ def design_settings(name: str) -> dict[str, Any]:
 
 
 def describe_designs() -> pd.DataFrame:
-    """A row for each design: `design`, `description` and `settings`.
+    """List the built-in designs.
+
+    Returns
+    -------
+    DataFrame
+        A row for each design, with the columns `design`, `description` and `settings`.
 
     Examples
     --------

@@ -16,6 +16,7 @@ from dynobs.reading.options import ReadOptions
 from dynobs.reading.table import Table
 from dynobs.trials import ONLY_SUBJECT, numbers, require, subject_rows
 from dynobs.trials.checking import refuse_repeats
+from dynobs.trials.columns import present
 from dynobs.trials.names import FILE_PART, LABELS, MEASURES, TRIAL_COUNTER, named_like
 from dynobs.trials.order import natural, session_orders
 from dynobs.wording import some
@@ -145,7 +146,7 @@ def _by_habit(paths: Sequence[Path]) -> list[dict[str, str]]:
         _refuse_doubt(names)
         return [{"subject": name} for name in names]
     subjects = [re.sub(r"([-_ /])[-_ /]+", r"\1", _SESSION.sub("", name)) for name in names]
-    subjects = [name.strip("-_ /") or "all" for name in subjects]
+    subjects = [name.strip("-_ /") or ONLY_SUBJECT for name in subjects]
     _refuse_doubt(list(dict.fromkeys(subjects)))
     return [{"session": b, "subject": a} for a, b in zip(subjects, sessions, strict=True)]
 
@@ -171,13 +172,13 @@ def part_files(
     trials: pd.DataFrame, file: np.ndarray, paths: Sequence[Path], listed: bool
 ) -> list[str]:
     """Make each of a subject's files a session, unless trial numbers already join them."""
-    labels = [name for name in ("subject", "session") if name in trials]
+    labels = present(trials, LABELS)
     pieces = trials[labels].assign(file=file).drop_duplicates()
     shared = pieces[pieces.duplicated(labels, keep=False)] if labels else pieces
     if len(shared) < 2:
         return []
     if "trial" in trials:
-        numbered = [*labels, "trial", *(["report"] if "report" in trials else [])]
+        numbered = present(trials, [*LABELS, "trial", "report"])
         if not trials[numbered].assign(file=file).drop_duplicates().duplicated(numbered).any():
             return []
     if "session" in trials:
@@ -220,7 +221,7 @@ def row_order(trials: pd.DataFrame, file: np.ndarray, listed: Sequence[str]) -> 
 
 def _whole_sessions(trials: pd.DataFrame, file: np.ndarray) -> np.ndarray | None:
     """The row on which each session starts, if each is in one piece with its trials rising."""
-    labels = trials[[name for name in LABELS if name in trials]]
+    labels = trials[present(trials, LABELS)]
     if labels.columns.empty or labels.isna().any(axis=None):
         return None
     new = file[1:] != file[:-1]
@@ -285,7 +286,7 @@ def _rank(name: str, listed: Sequence[str]) -> int:
 
 
 def _refuse_copies(trials: pd.DataFrame, file: np.ndarray, paths: Sequence[Path]) -> None:
-    compared = [name for name in ("subject", *MEASURES) if name in trials]
+    compared = present(trials, ["subject", *MEASURES])
     hashes = pd.util.hash_pandas_object(trials[compared], index=False)
     seen: dict[bytes, int] = {}
     for (index, *_), rows in hashes.groupby([file, *trials.filter(["subject"]).T.to_numpy()]):

@@ -106,9 +106,8 @@ def rename(table: Table, options: ReadOptions) -> None:
             raise InputError(f"{table.path}: {error}") from None
         if found:
             sources[ours] = found
-            table.notes += [f"Took the subject from the column {found!r}."] * (
-                key(found) != key(ours)
-            )
+            if key(found) != key(ours):
+                table.notes.append(f"Took the subject from the column {found!r}.")
     targets = {old: [new for new in sources if sources[new] == old] for old in sources.values()}
     # A column that the user does without must not be found later under a like name.
     unwanted = [*(re.escape(key(name)) for name in claimed)]

@@ -28,7 +28,19 @@ _LEVELLED = ("response", "report", "visual_level", "context", "contrast", "cue",
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """`notes` count every dropped row by cause and say what was inferred; `dropped` is the sum."""
+    """The result of `read`.
+
+    Attributes
+    ----------
+    trials
+        The table of trials.
+    files
+        The files that were read.
+    notes
+        Sentences that say what was inferred, and how many rows were dropped for each cause.
+    dropped
+        The total number of rows that were dropped.
+    """
 
     trials: pd.DataFrame = field(repr=False)
     files: tuple[Path, ...]
@@ -39,7 +51,18 @@ class Reading:
     zero: float | None = None  # the value in the files that is 0 in `trials`
 
     def overview(self) -> pd.DataFrame:
-        """A row for each subject: counts, and the values of the response and of each condition."""
+        """Summarise each subject's trials, so that you can see whether they were read correctly.
+
+        Returns
+        -------
+        DataFrame
+            A row for each subject, with the numbers of sessions, trials and missed trials, and the
+            values of the response and of each condition.
+
+        Examples
+        --------
+        >>> reading.read("trials.csv").overview()
+        """
         trials = self.trials
         levelled = {name: labels(trials, name) for name in _LEVELLED if name in trials}
         session = pd.factorize(trials["session"])[0] if "session" in trials else None
@@ -70,7 +93,19 @@ class Reading:
 
     @contextmanager
     def located(self) -> Iterator[None]:
-        """Apply `locate` to an error that is raised inside the block."""
+        """Make an error about a cell name its file, line and column, and not its row in `trials`.
+
+        Yields
+        ------
+        None
+            Use it in a `with` statement.
+
+        Examples
+        --------
+        >>> found = reading.read("trials.csv")
+        >>> with found.located():
+        ...     dynobs.fit("sdt", found.trials, method="ml")
+        """
         try:
             yield
         except RowError as error:
@@ -107,14 +142,16 @@ def _values(codes: np.ndarray, names: list[str]) -> str:
 def read_trials(paths: Paths, **options: Any) -> pd.DataFrame:
     """Read trials from files, and put them in order.
 
-    What was dropped or passed over is logged as a warning, and what was inferred as information.
+    Rows and files that are left out are logged as warnings. Anything that dynobs inferred, such as
+    a subject's name, is logged as information.
 
     Parameters
     ----------
     paths
         A file, a folder, a glob, or a list of them.
     **options
-        The fields of `ReadOptions`, such as `map={"f": 0, "j": 1}`.
+        Any of the options that the page "Reading files" lists, such as `columns={"stimulus":
+        "ori"}` or `map={"f": 0, "j": 1}`.
 
     Returns
     -------
@@ -123,7 +160,7 @@ def read_trials(paths: Paths, **options: Any) -> pd.DataFrame:
 
     Examples
     --------
-    >>> dynobs.read_trials("logs/*.csv", columns={"stimulus": "ori"})  # doctest: +SKIP
+    >>> dynobs.read_trials("trials.csv", where={"contrast": "high"})
     """
     reading = read(paths, ReadOptions.from_dict(options))
     for note in reading.notes:
@@ -140,7 +177,7 @@ def read(paths: Paths, options: ReadOptions | None = None) -> Reading:
     paths
         A file, a folder, a glob, or a list of them.
     options
-        How to read them.
+        How to read them. `ReadOptions` takes the same keywords as `read_trials`.
 
     Returns
     -------
@@ -149,7 +186,7 @@ def read(paths: Paths, options: ReadOptions | None = None) -> Reading:
 
     Examples
     --------
-    >>> reading.read("logs", reading.ReadOptions(zero=45)).notes  # doctest: +SKIP
+    >>> reading.read("trials.csv", reading.ReadOptions(where={"contrast": "high"})).notes
     """
     options = options or ReadOptions()
     try:

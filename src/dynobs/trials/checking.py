@@ -15,7 +15,7 @@ import pandas as pd
 
 from dynobs.errors import InputError
 from dynobs.trials import names
-from dynobs.trials.columns import refuse, require, text
+from dynobs.trials.columns import present, refuse, require, text
 from dynobs.trials.distinct import distinct_rows
 from dynobs.trials.names import LABELS, MEASURES, OURS, STIMULI, key, named_like
 from dynobs.trials.order import ONLY_SUBJECT
@@ -59,10 +59,6 @@ def _with_our_names(trials: pd.DataFrame, theirs: list[str]) -> pd.DataFrame:
     return trials
 
 
-def _present(trials: pd.DataFrame, columns: Iterable[str]) -> list[str]:
-    return [name for name in columns if name in trials]
-
-
 def _codes(cells: pd.Series) -> np.ndarray:
     """A number for each distinct cell, even where cells hold lists."""
     return pd.factorize(cells.astype(str) if cells.dtype == object else cells)[0]
@@ -77,7 +73,7 @@ def _refuse_hidden_subjects(trials: pd.DataFrame, theirs: list[str]) -> None:
         subjects = trials["subject"].unique()
         suspects *= len(subjects) == 1 and text(subjects[0]) != ONLY_SUBJECT
     for name in suspects:
-        stimuli = trials[_present(trials, STIMULI)]
+        stimuli = trials[present(trials, STIMULI)]
         codes = _codes(trials[name])
         count = codes.max() + 1
         if not 1 < count <= len(trials) / 5:  # with fewer rows to a value, it numbers the trials
@@ -103,7 +99,7 @@ def trial_counter(trials: pd.DataFrame) -> str | None:
             if _may_be_people(trials, _telling_apart(trials, name)):
                 refuse_repeats(trials, name)
             continue
-        labels = [trials[label].to_numpy() for label in _present(trials, LABELS)]
+        labels = [trials[label].to_numpy() for label in present(trials, LABELS)]
         counter = trials[name].astype(float)
         steps = (counter.groupby(labels) if labels else counter).diff()
         problem = (
@@ -126,8 +122,8 @@ def _may_be_people(trials: pd.DataFrame, parts: list[str]) -> bool:
 
 def _repeats(trials: pd.DataFrame, counter: str, by: Iterable[str] | None = None) -> np.ndarray:
     """The rows that repeat a trial. It may have frames, and one answer of each kind of report."""
-    columns = [*_present(trials, [*(LABELS if by is None else by), "report"]), counter]
-    answer = _present(trials, ["response", "stimulus", "auditory"])[:1]
+    columns = [*present(trials, [*(LABELS if by is None else by), "report"]), counter]
+    answer = present(trials, ["response", "stimulus", "auditory"])[:1]
     repeated = ~np.logical_or.reduce([pd.isna(trials[name].values) for name in (counter, *answer)])
     counted = np.flatnonzero(repeated)
     keys = (pd.factorize(trials[name].values)[0][counted] for name in reversed(columns))
@@ -175,7 +171,7 @@ def refuse_counts(trials: pd.DataFrame) -> None:
     for name in named_like("ntrials?|counts?|n", trials.columns) * ("trial" not in trials):
         if not pd.api.types.is_numeric_dtype(trials[name]) or trials[name].nunique() < 2:
             continue
-        rows = trials[_present(trials, (*LABELS, *MEASURES))]
+        rows = trials[present(trials, (*LABELS, *MEASURES))]
         conditions = rows.drop(columns="response")
         if conditions.size and conditions.duplicated().mean() > 0.1 and not rows.duplicated().any():
             raise InputError(

@@ -29,6 +29,11 @@ def require(trials: pd.DataFrame, columns: Iterable[str], user: str) -> None:
         raise InputError("The table has no rows.")
 
 
+def present(trials: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """Those of the columns that the table has."""
+    return [name for name in columns if name in trials]
+
+
 def refuse(trials: pd.DataFrame, bad: np.ndarray, column: str, problem: str) -> None:
     """Raise for the first row where `bad` holds. `problem` continues "<the value> ..."."""
     if not np.count_nonzero(bad):

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from dynobs.trials.columns import numbers
+from dynobs.trials.columns import numbers, present
+from dynobs.trials.names import LABELS
 
 
 def session_starts(trials: pd.DataFrame) -> np.ndarray:
     """True on the first row of each subject and of each session."""
     starts = np.arange(len(trials)) == 0
-    for column in ("subject", "session"):
-        if column in trials:
-            starts[1:] |= np.diff(trials[column].array.factorize()[0]) != 0
+    for column in present(trials, LABELS):
+        starts[1:] |= np.diff(trials[column].array.factorize()[0]) != 0
     return starts
 
 
@@ -45,9 +45,9 @@ def _usual_step(steps: np.ndarray) -> int:
     return int(usual) if counts[sizes % usual == 0].sum() >= 0.8 * counts.sum() else 0
 
 
-def previous(values: np.ndarray, starts: np.ndarray, fill: float = np.nan) -> np.ndarray:
-    """Each row's previous value, and `fill` on a session's first row."""
-    return np.where(starts, fill, np.roll(values, 1))
+def previous(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each row's previous value, and NaN on a session's first row."""
+    return np.where(starts, np.nan, np.roll(values, 1))
 
 
 def trials_since_switch(context: np.ndarray, starts: np.ndarray) -> np.ndarray:
