@@ -68,10 +68,11 @@ def test_the_written_options_repeat_the_run(run, choices):
     )
     run(
         "fit keys.csv --model sdt --column response=key --map f=0,j=1"
-        " --where subject!=2 --fix bias=0 --out a"
+        " --where subject!=2 --fix bias=0 --threshold 0.75 --out a"
     )
     run("fit --config a/run.toml --out b")
-    assert Path("a/parameters.csv").read_bytes() == Path("b/parameters.csv").read_bytes()
+    for name in ("parameters.csv", "thresholds.csv"):
+        assert Path("a", name).read_bytes() == Path("b", name).read_bytes()
     run("fit --config a/run.toml --method ml --out c")
     assert "on_bound" in pd.read_csv("c/parameters.csv")
 
@@ -153,3 +154,14 @@ def test_real_headings_are_fitted(run, shared_data):
     run(f"fit --model causal-inference {flags}", str(shared_data / "acerbi2018.csv"))
     noise = pd.read_csv("out/parameters.csv").set_index("parameter")["estimate"]
     assert noise["sigma_visual[1]"] < noise["sigma_visual[2]"] < noise["sigma_visual[3]"]
+
+
+def test_a_zero_in_the_toml_file_moves_the_simulated_buttons(run):
+    places = {"auditory": [85, 90, 95] * 20, "visual": 90}
+    pd.DataFrame(places).to_csv("places.csv", index=False)
+    Path("zero.toml").write_text("[read]\nzero = 90")
+    command = "simulate places.csv --model causal-inference --buttons 85,90,95 --seed 1"
+    run(f"{command} --config zero.toml --out a.csv")
+    assert set(pd.read_csv("a.csv")["response"]) == {-5, 0, 5}
+    named = "simulate sinusoid --model causal-inference --zero 90 --out b.csv"
+    assert "go with files" in run(named, status=2)

@@ -125,3 +125,18 @@ def test_parameters_show_names_pairs_and_groups(plain):
 def test_bad_requests_are_named(plain, options, message):
     with pytest.raises(dynobs.InputError, match=message):
         figures.predictive_table(plain, simulations=2, **options)
+
+
+def test_each_subject_has_the_colours_of_the_shared_legend(choices):
+    lacking = ((choices["subject"] == 1) & (choices["context"] == 1)) | (
+        (choices["subject"] == 2) & (choices["context"] == -1)
+    )
+    fit = dynobs.fit("sdt", choices[~lacking], "ml", intervals=False, jobs=1)
+    results = dynobs.studies.fit_results([fit])
+    assert "No intervals were computed" in results.page.html()
+    panels = results.figures["subjects"].axes
+    legend = {each.get_color(): each.get_label() for each in panels[0].get_legend().legend_handles}
+    assert list(legend.values()) == ["-1", "0", "1"]
+    for ax, (_, own) in zip(panels, fit.trials.groupby("subject"), strict=True):
+        points = [line for line in ax.lines if line.get_marker() == "o" and len(line.get_xdata())]
+        assert {int(legend[line.get_color()]) for line in points} == set(own["context"])

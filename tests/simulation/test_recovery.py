@@ -149,3 +149,13 @@ def test_one_study_does_not_import_the_others():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "simulation.recovery" in loaded
     assert not any(name in loaded for name in ("beierholm", "simulation.power", "matplotlib"))
+
+
+def test_fits_without_intervals_are_drawn_and_claim_no_coverage():
+    found = recover(params={"sigma": 4, "bias": (-2, 2)}, intervals=False, figures=True)
+    assert "coverage of intervals was not tested" in found.verdict
+    drawn = [
+        each.get_offsets() for ax in found.figures["recovery_sdt"].axes for each in ax.collections
+    ]
+    expected = found.tables["estimates"].query("parameter == 'bias'")[["true", "estimate"]]
+    np.testing.assert_array_equal(np.vstack(drawn), expected)

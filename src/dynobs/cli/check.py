@@ -8,6 +8,7 @@ from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.fit import Fitting
 from dynobs.cli.inputs import Input, Request
+from dynobs.cli.values import as_list
 from dynobs.errors import InputError
 from dynobs.wording import counted, some
 
@@ -134,7 +135,7 @@ def _command(files: tuple[str, ...], given: Input, models: Models) -> str:
     words = ["dynobs", "fit", *files]
     for name, value in (asdict(given) | asdict(models)).items():
         flag = f"--{name.replace('_', '-')}"
-        for each in value if isinstance(value, list) else [value]:
+        for each in as_list(value):
             if each is True:
                 words.append(flag)
             elif each is not None and each is not False:

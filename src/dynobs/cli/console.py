@@ -31,13 +31,12 @@ def show(title: str, table: "pd.DataFrame") -> None:
     from rich import box
     from rich.table import Table
 
-    from dynobs.report.page import readable
+    from dynobs.report.page import heading, readable
 
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for name in table.columns:
-        numeric = table[name].dtype.kind in "iuf"
-        heading = _printable(name).replace("_", " ")
-        shown.add_column(heading, justify="right" if numeric else "left", overflow="fold")
+        side: Any = "right" if table[name].dtype.kind in "iuf" else "left"
+        shown.add_column(_printable(heading(name)), justify=side, overflow="fold")
     for row in zip(*(readable(cells) for _, cells in table.head(_MOST_ROWS).items()), strict=True):
         shown.add_row(*map(_printable, row))
     say(f"\n{title}")

@@ -12,7 +12,7 @@ from dynobs.checks import whole_number
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.export import saved_fits
-from dynobs.cli.inputs import Input, Request
+from dynobs.cli.inputs import Input, own_trials
 from dynobs.cli.output import SEED
 from dynobs.cli.simulate import simulated
 from dynobs.errors import InputError
@@ -73,17 +73,18 @@ def _fitted(path: Path, models: Models) -> Starts:
 
 def _unfitted(source: str, models: Models, given: Input) -> Starts:
     """The sliders start at each model's example values."""
-    from dynobs.designs import DESIGNS, design
+    from dynobs.designs import design
     from dynobs.inference import Plan
     from dynobs.inference.settings import make_settings
     from dynobs.report.explorer import Start
     from dynobs.trials import text
 
-    chosen = models.build(given.zero)
-    if source in DESIGNS:
-        trials = simulated(chosen[0], design(source, seed=SEED), {}, SEED)
+    reading = own_trials([source], given)
+    chosen = models.build(reading.zero if reading else None)
+    if reading:
+        trials = reading.trials
     else:
-        trials = Request([source], given).read().trials
+        trials = simulated(chosen[0], design(source, seed=SEED), {}, SEED)
     return {
         model.label: {
             text(task.subject): Start(

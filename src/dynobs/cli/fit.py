@@ -232,10 +232,9 @@ def _close(results: "Results", fits: list["Fit"]) -> None:
         console.show("Estimates over subjects", tables["group"].drop(columns=["mean", "sem"]))
     else:
         console.show("Parameters", tables["parameters"].drop(columns="subject"))
-    for name in tables.keys() & {"contrasts", "thresholds"}:
-        console.show(name.capitalize(), tables[name].head(24))
-    if "population" in tables:
-        console.show("Population", tables["population"])
+    for name in ("contrasts", "thresholds", "population"):
+        if name in tables:
+            console.show(name.capitalize(), tables[name])
     if "comparison" in tables:
         comparison = tables["comparison"]
         shown = [

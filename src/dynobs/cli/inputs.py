@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Parameter
 
 from dynobs.cli import console
-from dynobs.cli.values import pair, pairs, split
+from dynobs.cli.values import as_list, pair, pairs, split
 from dynobs.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class Request:
 
         self._stored = _load(given.config) if given.config else {}
         home = given.config.parent if given.config else Path()
-        listed = _listed(self._stored.pop("files", []))
+        listed = _words(self._stored.pop("files", []))
         self.files = list(files) or [str(home / Path(each).expanduser()) for each in listed]
         values = ReadOptions.from_dict(self._stored.pop("read", {})).as_dict()
         for key, value in given.options().as_dict().items():
@@ -161,6 +161,22 @@ class Request:
         ).encode()
 
 
+def own_trials(source: Sequence[str], given: Input) -> "Reading | None":
+    """The user's files, or None if `source` names designs."""
+    from dynobs.designs import DESIGNS
+
+    if not source:
+        raise InputError(f"Name a design ({', '.join(DESIGNS)}) or your files of trials.")
+    if all(each in DESIGNS for each in source):
+        if given != Input():
+            raise InputError("The options for reading go with files, not with a named design.")
+        return None
+    for each in source:
+        if each.replace("-", "").isalnum() and each not in DESIGNS and not Path(each).exists():
+            raise unknown("design or file", each, DESIGNS)
+    return Request(source, given).read()
+
+
 def _load(path: Path) -> dict[str, Any]:
     try:
         stored = tomllib.loads(path.read_text("utf-8-sig"))
@@ -169,16 +185,18 @@ def _load(path: Path) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in stored.items()}
 
 
-def _listed(value: Any) -> list[str]:
-    return [str(each) for each in (value if isinstance(value, list) else [value])]
+def _words(value: Any) -> list[str]:
+    return [str(each) for each in as_list(value)]
 
 
 def _suited(key: str, value: Any, kind: str) -> Any:
     """A TOML value as its flag would have given it. A table stands for NAME=VALUE items."""
+    if "list[float]" in kind:
+        return [_suited(key, each, "float") for each in as_list(value)]
     if "list" in kind and isinstance(value, dict):
-        return [f"{name}={','.join(_listed(each))}" for name, each in value.items()]
+        return [f"{name}={','.join(_words(each))}" for name, each in value.items()]
     if "list" in kind or "str" in kind:
-        return _listed(value) if "list" in kind else ",".join(_listed(value))
+        return _words(value) if "list" in kind else ",".join(_words(value))
     if not isinstance(value, int | float) or isinstance(value, bool) != ("bool" in kind):
         wanted = "true or false" if "bool" in kind else "a number"
         raise InputError(f"{key} in the TOML file must be {wanted}, not {value!r}.")

@@ -3,10 +3,10 @@
 from typing import Any
 
 from dynobs.cli.choosing import Models
-from dynobs.cli.inputs import Input
+from dynobs.cli.inputs import Input, own_trials
 from dynobs.cli.output import Running
-from dynobs.cli.scenario import Simulation, one_design, own_trials, run_study
-from dynobs.cli.values import parse, parsed_pairs
+from dynobs.cli.scenario import Simulation, one_design, run_study
+from dynobs.cli.values import as_list, parse, parsed_pairs
 from dynobs.errors import InputError
 
 _POWER = ["candidate", "trials", "model", "subjects", "power", "power_se", "wrong", "best_sum"]
@@ -56,15 +56,11 @@ def power(
         return run_study("power", studies.power, design, shown=shown, trials=counts, **common)
     if counts and len(counts) > 1:
         raise InputError("A search compares designs at one count of --trials.")
-    space = {name: _listed(values) for name, values in parsed_pairs("--search", search).items()}
+    space = {name: as_list(values) for name, values in parsed_pairs("--search", search).items()}
     common |= {"space": space, "sequences": sequences, "n_trials": counts[0] if counts else None}
     shown = {"designs": _SCORES, "confirmation": _SCORES, "power": _POWER}
     return run_study("power", studies.search_design, reading or source, shown=shown, **common)
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def _counts(typed: str | None) -> list[Any] | None:
-    return None if typed is None else _listed(parse(typed))
+    return None if typed is None else as_list(parse(typed))

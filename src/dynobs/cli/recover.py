@@ -5,9 +5,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from dynobs.cli.choosing import Models
-from dynobs.cli.inputs import Input
+from dynobs.cli.inputs import Input, own_trials
 from dynobs.cli.output import Running
-from dynobs.cli.scenario import Simulation, one_design, own_trials, run_study
+from dynobs.cli.scenario import Simulation, one_design, run_study
 
 _SHOWN = {
     "recovery": ["model", "parameter", "true", "bias", "mean_absolute_error", "coverage"],

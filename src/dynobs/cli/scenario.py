@@ -3,17 +3,15 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
-from dynobs.cli.inputs import Input, Request
 from dynobs.cli.output import SEED, Running, running
 from dynobs.cli.values import parsed_pairs
-from dynobs.errors import InputError, unknown
+from dynobs.errors import InputError
 
 if TYPE_CHECKING:
     from dynobs.reading import Reading
@@ -33,22 +31,6 @@ class Simulation:
     "For comparing: bic (the default), aic, log_evidence (the default after mcmc) or waic."
     seed: int = SEED
     "Of the random numbers."
-
-
-def own_trials(source: Sequence[str], given: Input) -> "Reading | None":
-    """The user's files, or None if `source` names designs."""
-    from dynobs.designs import DESIGNS
-
-    if not source:
-        raise InputError(f"Name a design ({', '.join(DESIGNS)}) or your files of trials.")
-    if all(each in DESIGNS for each in source):
-        if given != Input():
-            raise InputError("The options for reading go with files, not with a named design.")
-        return None
-    for each in source:
-        if each.replace("-", "").isalnum() and each not in DESIGNS and not Path(each).exists():
-            raise unknown("design or file", each, DESIGNS)
-    return Request(source, given).read()
 
 
 def one_design(source: Sequence[str]) -> str:

@@ -7,10 +7,10 @@ from cyclopts import Parameter
 
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
-from dynobs.cli.inputs import Input, Request
+from dynobs.cli.inputs import Input, own_trials
 from dynobs.cli.output import check_new_csv, write_csv
 from dynobs.cli.values import parsed_pairs
-from dynobs.errors import InputError, unknown
+from dynobs.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,20 +57,18 @@ def simulate(
     from dynobs.streams import resolve_seed
 
     check_new_csv(out, overwrite)
-    model, *others = models.build(given.zero)
+    reading = own_trials([design], given)
+    model, *others = models.build(reading.zero if reading else None)
     if others:
         raise InputError("simulate takes one model.")
     seed, params = resolve_seed(seed), parsed_pairs("--set", values)
-    if design in designs.DESIGNS:
+    if reading is None:
         count, settings = 1 if subjects is None else subjects, parsed_pairs("--setting", setting)
         settings = {"subjects": count, "trials": trials, "seed": seed} | settings
         table = simulated(model, designs.design(design, **settings), params, seed)
-    elif not Path(design).exists():
-        raise unknown("design or file", design, designs.DESIGNS)
     elif (subjects, trials, setting) != (None, None, None):
         raise InputError("--subjects, --trials and --setting go with a named design, not a file.")
     else:
-        reading = Request([design], given).read()
         with reading.located():
             table = simulated(model, reading.trials, params, seed)
     write_csv(out, table)
@@ -80,10 +78,10 @@ def simulated(
     model: "Model", trials: "pd.DataFrame", params: dict[str, Any], seed: int
 ) -> "pd.DataFrame":
     """The trials with responses, marked as simulated so that a report can say so."""
-    settled = model.with_data_defaults(trials)
-    values = settled.completed(trials, params)
+    model = model.with_data_defaults(trials)
+    values = model.completed(trials, params)
     with console.progress():
-        table = settled.simulate(trials, values, seed)
+        table = model.simulate(trials, values, seed)
     listed = ", ".join(f"{name} = {float(value):.4g}" for name, value in values.items())
     console.say(f"Simulated {model.label} with seed {seed}: {listed}")
     return table.assign(simulated_by=model.label)

@@ -21,6 +21,10 @@ def parse(value: str) -> Any:
     return {"true": True, "false": False}.get(value.lower(), value)
 
 
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def split(text: str, mark: str, most: int = -1) -> list[str]:
     """Split at each `mark` that is outside brackets and has no backslash before it."""
     parts, depth = [""], 0

@@ -49,11 +49,11 @@ class Frames:
         responses = self._responses(self.values)
         kinds = kinds_of_report(trials.iloc[:MOST_ROWS], model)
         self._views = list(suitable_views(kinds, responses))[:MOST_PANELS]
-        self._figure, self._axes = style.grid(max(len(self._views), 1), 3)
+        self._figure, self._axes = style.grid(max(len(self._views), 1))
         self._canvas = FigureCanvasAgg(self._figure)
         for ax, (_, view, own) in zip(self._axes, self._views, strict=False):
             table = view_table(view, own, responses)
-            draw_view(table, ax, model=False).set_title(view.title, fontsize=10, loc="left")
+            style.title(draw_view(table, ax, model=False), view.title)
             ax.update_datalim(table[["x", "lower"]].dropna().to_numpy(float))
             ax.update_datalim(table[["x", "upper"]].dropna().to_numpy(float))
             ax.margins(y=0.15)

@@ -21,7 +21,7 @@ FOLD_ABOVE = 25  # rows
 MOST_ROWS = 500
 _DOTS_PER_INCH = 144
 _PIXELS_PER_INCH = 92  # on the page, so that text in figures is about as large as the prose
-_DECIMALS = {"r_hat": 3, "r hat": 3, "ess": 0}
+_DECIMALS = {"r_hat": 3, "ess": 0}
 _NAMES = ("subject", "session")  # columns whose numbers are names, and so are never rounded
 
 
@@ -34,7 +34,7 @@ class _Section:
 class Page:
     """A report under construction. The methods that add to it chain, and all text stays text."""
 
-    def __init__(self, title: str, verdict: str | Iterable[str], simulated: bool = False) -> None:
+    def __init__(self, title: str, verdict: str, simulated: bool = False) -> None:
         self.title = title
         self.verdict = verdict
         self.simulated = simulated
@@ -60,7 +60,7 @@ class Page:
         return self._add(
             kind="table",
             caption=caption,
-            header=[str(name) for name in table.columns],
+            header=[heading(name) for name in table.columns],
             numeric=[_is_number(cells) for cells in columns],
             rows=list(zip(*map(readable, columns), strict=True)),
             total=len(table),
@@ -83,6 +83,17 @@ class Page:
         return self
 
     def html(self) -> str:
+        """The report as one page, which holds its figures and needs no other file.
+
+        Returns
+        -------
+        str
+            The page's text. Save it as UTF-8.
+
+        Examples
+        --------
+        >>> html = dynobs.studies.fit_results([rival]).page.html()  # doctest: +SKIP
+        """
         import jinja2
 
         environment = jinja2.Environment(
@@ -94,7 +105,7 @@ class Page:
         )
         return environment.get_template("page.html").render(
             title=self.title,
-            verdict=self.verdict.split("\n") if isinstance(self.verdict, str) else self.verdict,
+            verdict=self.verdict.split("\n"),
             simulated=self.simulated,
             sections=[section for section in self._sections if section.blocks],
             methods=[*self._methods, _versions()],
@@ -109,6 +120,11 @@ class Page:
 
 def _is_number(cells: pd.Series) -> bool:
     return cells.dtype.kind in "iuf" and cells.name not in _NAMES
+
+
+def heading(column: object) -> str:
+    """A column's name in words, which can wrap, so that wide tables fit."""
+    return str(column).replace("_", " ")
 
 
 def readable(cells: pd.Series) -> list[str]:

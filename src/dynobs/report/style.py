@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,7 +43,26 @@ def subplots(
     layout: Any = "constrained",
     **options: Any,
 ) -> tuple[Figure, Any]:
-    """A figure and its axes, as from `pyplot.subplots`. Sizes are in inches."""
+    """A figure and its axes, in the style of the reports. It is not one of pyplot's figures.
+
+    Parameters
+    ----------
+    rows, columns
+        The numbers of panels.
+    width, height
+        The figure's size in inches. By default, it suits the panels.
+    layout, **options
+        As in `matplotlib.pyplot.subplots`.
+
+    Returns
+    -------
+    tuple
+        The figure, and its axes as from `matplotlib.pyplot.subplots`.
+
+    Examples
+    --------
+    >>> figure, (left, right) = style.subplots(1, 2, sharey=True)
+    """
     from matplotlib.figure import Figure
 
     size = (width or min(10.5, 2.0 + 3.6 * columns), height or 0.5 + 2.8 * rows)
@@ -56,11 +75,9 @@ def subplots(
     return figure, grid
 
 
-def grid(
-    n: int, columns: int, sharey: bool = False, width: float = 3.6
-) -> tuple[Figure, list[Axes]]:
+def grid(n: int, sharey: bool = False, width: float = 3.6) -> tuple[Figure, list[Axes]]:
     """n panels in rows. Their margins are fixed, which draws twice as fast as fitting them."""
-    columns = min(n, columns)
+    columns = min(n, 4 if sharey else 3)
     rows, gap = -(-n // columns), 0.25 if sharey else 0.85
     wide, high = min(width, (10.9 - gap * (columns - 1)) / columns), 2.2
     width, height = 1 + wide * columns + gap * (columns - 1), (high + 1) * rows
@@ -69,8 +86,9 @@ def grid(
     figure, _ = subplots(rows, columns, width, height, None, sharey=sharey, gridspec_kw=margins)
     for ax in figure.axes[n:]:
         ax.remove()
-    for ax in figure.axes:
+    for number, ax in enumerate(figure.axes):
         ax.locator_params(nbins=5)
+        ax.yaxis.label.set_visible(not sharey or number % columns == 0)
     return figure, figure.axes
 
 
@@ -87,6 +105,11 @@ def label(value: object) -> str:
     return (" " if words.startswith("_") else "") + words.replace("$", r"\$")
 
 
+def title(ax: Axes, words: str) -> None:
+    """A panel's title. Its height is given, which spares matplotlib a search for one."""
+    ax.set_title(words, fontsize=10, loc="left", y=1)
+
+
 def legend(ax: Axes, **options: Any) -> None:
     """A small legend with no frame, if anything has a label."""
     if "handles" in options or ax.get_legend_handles_labels()[0]:
@@ -94,11 +117,21 @@ def legend(ax: Axes, **options: Any) -> None:
 
 
 def mark_simulated(figure: Figure) -> None:
-    """An exported image has no banner above it to say so."""
+    """Write "Simulated data" in a corner, since an exported image has no banner to say so.
+
+    Parameters
+    ----------
+    figure
+        The figure, which is changed in place.
+
+    Examples
+    --------
+    >>> style.mark_simulated(figures.plot_predictive(fit).figure)
+    """
     figure.supxlabel("Simulated data", x=0.995, ha="right", fontsize=9, style="italic")
 
 
-def name_ticks(ax: Axes, names: Sequence[object]) -> None:
+def name_ticks(ax: Axes, names: Collection[object]) -> None:
     """Name the places 0, 1, ... of the x axis. Of more than 40, only some get their name."""
     shown = [label(name) for name in names][:: (step := -(-len(names) // 40))]
     crowded = sum(len(name) + 2 for name in shown) > 36

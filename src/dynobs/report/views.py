@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from dynobs.checks import check_level, whole_number
-from dynobs.inference.criticism.columns import CHOICE, Reports, bin_codes, cell_sums
+from dynobs.inference.criticism.columns import CHOICE, Reports, bin_codes
 from dynobs.inference.criticism.per_trial import estimate_and_draws
 from dynobs.inference.criticism.subject import single_trials
 from dynobs.streams import stream
@@ -35,33 +37,50 @@ class Points(NamedTuple):
     values: np.ndarray  # (data sets, points)
 
 
-class Cells(NamedTuple):
+class Lines(NamedTuple):
+    """How a figure's rows are split into lines."""
+
+    by: str  # the column that splits them, if any does
+    codes: np.ndarray  # each row's line, or −1; for each data set, if it depends on the responses
+    names: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
     """Each row's point, in each data set."""
 
     own: Reports
-    responses: np.ndarray
-    y: np.ndarray
+    y: np.ndarray  # (data sets, rows)
     codes: np.ndarray  # −1 for a row that is not shown
     shape: tuple[int, int]  # lines, and bins on each
 
-    def total(self, values: np.ndarray | float) -> np.ndarray:
-        return cell_sums(self.codes, self.shape[0] * self.shape[1], 0 * self.y + values)
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Each value's place in a flat table. A data set's first place takes the unshown rows."""
+        firsts = (math.prod(self.shape) + 1) * np.arange(len(self.y))[:, None]
+        return (np.where(np.isnan(self.y), 0, self.codes + 1) + firsts).ravel()
+
+    def total(self, values: np.ndarray | None = None) -> np.ndarray:
+        """Sums (data sets, points) of values over the answered rows, or else counts of those."""
+        weights = None if values is None else np.broadcast_to(values, self.y.shape).ravel()
+        sums = np.bincount(self._places, weights, len(self.y) * (math.prod(self.shape) + 1))
+        return sums.reshape(len(self.y), -1)[:, 1:]
 
 
 def _mean(cells: Cells) -> np.ndarray:
-    return cells.total(cells.y) / cells.total(1)
+    return cells.total(cells.y) / cells.total()
 
 
 def _share(cells: Cells) -> np.ndarray:
-    counts = cells.total(1).reshape(-1, *cells.shape)
+    counts = cells.total().reshape(-1, *cells.shape)
     return (counts / counts.sum(axis=2, keepdims=True)).reshape(len(counts), -1)
 
 
 def _auditory_weight(cells: Cells) -> np.ndarray:
     """β_A / (β_A + β_V), from a regression of the response on both cues in each cell."""
     a, v, y = cells.own.given("auditory"), cells.own.given("visual"), cells.y
-    cells = cells._replace(codes=np.where(np.isnan(a + v), -1, cells.codes))
-    n, sum_a, sum_v, sum_y = cells.total(1), *map(cells.total, (a, v, y))
+    cells = replace(cells, codes=np.where(np.isnan(a + v), -1, cells.codes))
+    n, sum_a, sum_v, sum_y = cells.total(), *map(cells.total, (a, v, y))
     aa, vv = cells.total(a * a) - sum_a**2 / n, cells.total(v * v) - sum_v**2 / n
     av = cells.total(a * v) - sum_a * sum_v / n
     ay, vy = cells.total(a * y) - sum_a * sum_y / n, cells.total(v * y) - sum_v * sum_y / n
@@ -169,18 +188,18 @@ def replicates(fit: Fit, subjects: Sequence[Hashable], n: int) -> tuple[pd.DataF
 
 
 def view_table(
-    view: View, own: Reports, responses: np.ndarray, level: float = 0.95
+    view: View, own: Reports, responses: np.ndarray, level: float = 0.95, lines: Lines | None = None
 ) -> pd.DataFrame:
     """The data and the model's band, with a row for each point. Empty if it does not suit."""
     check_level(level)
-    by, lines, names = _lines(view, own, responses)
+    by, codes, names = lines or split_into_lines(view, own, responses)
     with np.errstate(invalid="ignore", divide="ignore"):
         find = _kernels if view.x == "trials back" else _binned
-        line, x, n_trials, values = find(view, own, responses, lines, names)
+        line, x, n_trials, values = find(view, own, responses, codes, names)
     drawn = np.ma.masked_invalid(values[1:])
     mean, sd = drawn.mean(axis=0).filled(np.nan), drawn.std(axis=0, ddof=1).filled(np.nan)
-    reach = stdtrit(len(drawn) - 1, (1 + level) / 2) * np.sqrt(1 + 1 / len(drawn)) * sd
-    ends = np.array([mean - reach, mean + reach])
+    half_width = stdtrit(len(drawn) - 1, (1 + level) / 2) * np.sqrt(1 + 1 / len(drawn)) * sd
+    ends = np.array([mean - half_width, mean + half_width])
     of_choices = own.two_choice and view.y.endswith("response") and find is _binned
     is_share = view.statistic is _share or (of_choices and view.statistic is _mean)
     lower, upper = np.clip(ends, 0, 1) if is_share else ends
@@ -213,8 +232,8 @@ def suitable_views(
                     yield name, view, own
 
 
-def _lines(view: View, own: Reports, responses: np.ndarray) -> tuple[str, np.ndarray, list[str]]:
-    """The column that gives the lines, each row's line, and the lines' names."""
+def split_into_lines(view: View, own: Reports, responses: np.ndarray) -> Lines:
+    """A line for each level of the first of the view's columns `by` that varies."""
     for name in view.by:
         if " " not in name and name not in own.table and name not in ("disparity", "subject"):
             continue
@@ -223,8 +242,8 @@ def _lines(view: View, own: Reports, responses: np.ndarray) -> tuple[str, np.nda
         first, observed = np.atleast_2d(codes)[0], np.atleast_2d(values)[0]
         if len(np.unique(first[first >= 0])) > 1:
             spans = [_span(observed[first == code]) for code in range(codes.max() + 1)]
-            return name, codes, known or spans
-    return "", np.zeros(len(own.rows), int), [""]
+            return Lines(name, codes, known or spans)
+    return Lines("", np.zeros(len(own.rows), int), [""])
 
 
 def _span(values: np.ndarray) -> str:
@@ -235,7 +254,7 @@ def _span(values: np.ndarray) -> str:
 def _binned(
     view: View, own: Reports, responses: np.ndarray, lines: np.ndarray, names: list[str]
 ) -> Points:
-    x, y = own.column(view.x, responses), own.column(view.y, responses)
+    x, y = (np.ascontiguousarray(own.column(name, responses)) for name in (view.x, view.y))
     if view.edges or (view.statistic is _share and len(np.unique(responses[0, own.rows])) > 15):
         lowest, highest = np.nanquantile(x, [0.005, 0.995]) if not view.edges else (0, 0)
         edges = view.edges or np.linspace(lowest, highest, 21)
@@ -247,14 +266,22 @@ def _binned(
         bins = bin_codes(x, n_bins, len(own.rows) if own.level_names(view.x) else most + 2)
     shape = len(names), max(bins.max() + 1, 1)
     codes = np.where((bins < 0) | (lines < 0), -1, lines * shape[1] + bins)
-    cells = Cells(own, responses, np.broadcast_to(y, (len(responses), len(own.rows))), codes, shape)
-    data = cells._replace(y=cells.y[:1], codes=np.atleast_2d(codes)[0])
-    n_trials = data.total(1)[0]
+    cells = Cells(own, np.broadcast_to(y, (len(responses), len(own.rows))), codes, shape)
+    data = replace(cells, y=cells.y[:1], codes=np.atleast_2d(codes)[0])
+    n_trials = data.total()[0]
     centres = data.total(np.atleast_2d(x)[0])[0] / n_trials
     if view.statistic is _share:  # a response that is rare, or never given, is a point too
         n_trials = np.repeat(n_trials.reshape(shape).sum(axis=1), shape[1])
-        centres = cells.total(x).sum(axis=0) / cells.total(1).sum(axis=0)
+        centres = cells.total(x).sum(axis=0) / cells.total().sum(axis=0)
     return Points(np.repeat(names, shape[1]), centres, n_trials.astype(int), view.statistic(cells))
+
+
+def _lags(own: Reports, choices: np.ndarray) -> np.ndarray:
+    """Earlier choices (lags, rows) as ±½, or 0 where there is none."""
+    past = [choices - 0.5]
+    for _ in range(_LAGS):
+        past.append(own.previous(past[-1]))
+    return np.where(np.isnan(past[1:]), 0, past[1:])
 
 
 def _kernels(
@@ -263,13 +290,16 @@ def _kernels(
     """Linear regression of the choice on past choices and correct answers, given the stimulus."""
     choices, category = own.column("response", responses), own.column("category", responses)
     sources = ["choice", "correct answer"][: 1 + int(np.isfinite(category).any())]
+    missed = np.isnan(choices[0])  # the same trials in every data set
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return np.where(missed, 0, own.centred(np.where(missed, np.nan, values)))
+
+    # The correct answers are the same in every data set too, so they are prepared once.
+    answers = [centred(_lags(own, category))] if len(sources) > 1 else []
     lines, found = np.broadcast_to(lines, choices.shape), []
-    for choice, line in zip(choices, lines, strict=True):
-        past = [np.array([choice, category][: len(sources)]) - 0.5]
-        for _ in range(_LAGS):
-            past.append(own.previous(past[-1]))
-        regressors = np.nan_to_num(np.stack(past[1:], axis=1)).reshape(-1, len(choice))
-        both = np.nan_to_num(own.centred(np.vstack([regressors + 0 * choice, choice])))
+    for choice, line in zip(np.ascontiguousarray(choices), lines, strict=True):
+        both = np.vstack([centred(_lags(own, choice)), *answers, centred(choice[None])])
         for code in range(len(names)):
             moments = (both * (line == code)) @ both.T
             found.append(np.linalg.lstsq(moments[:-1, :-1], moments[:-1, -1])[0])

@@ -60,4 +60,4 @@ def fit_results(
             draft.page.extend(derived_page(tables))
             for name, table in tables.items():
                 draft.tables[name] = joined([draft.tables.get(name, table.iloc[:0]), table])
-    return draft.results(str(draft.page.verdict))
+    return draft.results()

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -16,7 +15,8 @@ from dynobs.studies.results import Results
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Panels = Mapping[str, Callable[..., Any]]  # titles, and functions that draw on `ax`
+Plot = Callable[..., Any]  # draws on the keyword argument `ax`, and returns it
+Panels = Mapping[str, Plot]  # by title
 _NOTE_KEYS = ("sequence", "model", "direction", "subject", "phase", "contrast", "note")
 
 
@@ -34,7 +34,7 @@ class Draft:
         for name in filter(self.tables.__contains__, names):
             table = self.tables[name].dropna(axis=1, how="all")
             shown = table.drop(columns="note", errors="ignore")
-            self.page.table(shown.rename(columns=_spaced), self.table_captions[name], folded)
+            self.page.table(shown, self.table_captions[name], folded)
             if "note" in table and table["note"].ne("").any():
                 notes = table[table["note"] != ""].filter(_NOTE_KEYS).drop_duplicates()
                 self.page.table(notes, "What that table leaves out", folded or len(notes) > 2)
@@ -52,24 +52,33 @@ class Draft:
 
     def draw(self, name: str, panels: Panels, of: str = "", columns: int = 2, **size: Any) -> None:
         """Show a figure, if it has panels. `of` names the sequence, where each has its own."""
-        if not panels:
-            return
-        columns = min(columns, len(panels))
-        figure, _ = style.subplots(-(-len(panels) // columns), columns, **size)
-        for ax, title in zip_longest(figure.axes, panels):
-            if title is None:
+        if panels:
+            columns = min(columns, len(panels))
+            figure, _ = style.subplots(-(-len(panels) // columns), columns, **size)
+            for ax in figure.axes[len(panels) :]:
                 ax.remove()
-            else:
-                panels[title](ax=ax).set_title(title, fontsize=10, loc="left")
+            self._fill(figure, panels.items(), name, of)
+
+    def draw_grid(self, name: str, panels: Sequence[tuple[str, Plot]], **options: Any) -> None:
+        """The same with fixed margins, which is quicker. A title may be empty, or be repeated."""
+        if panels:
+            self._fill(style.grid(len(panels), **options)[0], panels, name)
+
+    def add_figure(self, name: str, figure: Figure, caption: str) -> None:
         if self.simulated or self.page.simulated:
             style.mark_simulated(figure)
-        self.figures[f"{name}_{of}" if of else name] = figure
-        self.page.figure(figure, f"{of}. " * bool(of) + self.figure_captions[name])
+        self.figures[name] = figure
+        self.page.figure(figure, caption)
 
-    def results(self, verdict: str) -> Results:
-        return Results(self.tables, self.figures, self.page, verdict)
+    def results(self) -> Results:
+        return Results(self.tables, self.figures, self.page, self.page.verdict)
 
-
-def _spaced(column: str) -> str:
-    """A heading that can wrap, so that wide tables fit the page."""
-    return column.replace("_", " ")
+    def _fill(
+        self, figure: Figure, panels: Iterable[tuple[str, Plot]], name: str, of: str = ""
+    ) -> None:
+        for ax, (title, plot) in zip(figure.axes, panels, strict=True):
+            style.title(plot(ax=ax), title)
+        caption = self.figure_captions[name]
+        self.add_figure(
+            f"{name}_{of}" if of else name, figure, f"{of}. {caption}" if of else caption
+        )

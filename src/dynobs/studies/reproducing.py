@@ -140,8 +140,8 @@ class Paper:
             )
         if cohort.quick:
             lines.append("This quick run has one small cohort, and cannot judge the claims.")
-        draft.page.methods(f"The seed was {cohort.seed}.").verdict = verdict = "\n".join(lines)
-        return draft.results(verdict)
+        draft.page.methods(f"The seed was {cohort.seed}.").verdict = "\n".join(lines)
+        return draft.results()
 
 
 def _numbers(parts: Parts) -> pd.DataFrame:
@@ -161,6 +161,6 @@ def _add_claims(page: Page, claims: pd.DataFrame, numbers: pd.DataFrame) -> None
     page.section("Claims").text(f"{RULE} The column 'ours' and all figures show the first cohort.")
     for kind, rows in claims.groupby("kind", sort=False):
         shown = rows.sort_values("holds", kind="stable").drop(columns="kind")
-        shown = shown.dropna(axis=1, how="all").rename(columns={"rate_by_case": "rate by case"})
+        shown = shown.dropna(axis=1, how="all")
         page.table(shown, f"{str(kind).capitalize()}: {KINDS[str(kind)]}", folded=False)
     page.table(numbers, "The paper's numbers, beside the median and range of ours over the cohorts")

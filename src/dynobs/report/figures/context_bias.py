@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from dynobs.report import style
-from dynobs.report.figures.contexts import name_subjects, split
+from dynobs.report.figures.contexts import split
 from dynobs.trials import text
 
 if TYPE_CHECKING:
@@ -218,8 +218,8 @@ def plot_estimates(table: pd.DataFrame, value: str = "estimate", ax: Axes | None
         places = subjects.get_indexer(table["subject"])
         ax.scatter(places, table[f"true_{value}"], s=120, color="black", marker="_", label="true")
     ax.axhline(0, color=style.GREY, linewidth=0.6)
-    name_subjects(ax, subjects)
-    ax.set(ylabel=_words(value), ymargin=0.22)
+    style.name_ticks(ax, subjects)
+    ax.set(xlabel="Subject", ylabel=_words(value), ymargin=0.22)
     style.legend(ax, ncols=2, loc="upper center")
     return ax
 

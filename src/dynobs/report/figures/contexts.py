@@ -22,15 +22,6 @@ def split(table: pd.DataFrame, column: str | None) -> list[tuple[str | None, pd.
     return [(style.label(name), table[codes == index]) for index, name in enumerate(names)]
 
 
-def name_subjects(ax: Axes, subjects: pd.Index) -> None:
-    """Label an axis whose places 0, 1, ... are subjects, with as many names as fit."""
-    shown = slice(None, None, -(-len(subjects) // 15))
-    names = [style.label(each) for each in subjects[shown]]
-    turn = 90 if sum(map(len, names)) > 30 else 0
-    ax.set_xticks(np.arange(len(subjects))[shown], names, rotation=turn)
-    ax.set(xlabel="Subject", xlim=(-0.7, len(subjects) - 0.3))
-
-
 def plot_stimulus_distributions(choices: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Each context's share of trials at each stimulus, from a table with `n_trials`.
 
@@ -113,8 +104,8 @@ def plot_trial_counts(task: pd.DataFrame, ax: Axes | None = None) -> Axes:
         places = subjects.get_indexer(part["subject"])
         ax.bar(places, part["n_responses"], bottom=below[places], label=name)
         below[places] += part["n_responses"]
-    name_subjects(ax, subjects)
-    ax.set(ylabel="Responses", ylim=(0, 1.25 * below.max() + 1))
+    style.name_ticks(ax, subjects)
+    ax.set(xlabel="Subject", ylabel="Responses", ylim=(0, 1.25 * below.max() + 1))
     style.legend(ax, ncols=2, loc="upper center")
     return ax
 

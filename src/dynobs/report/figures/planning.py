@@ -47,8 +47,8 @@ def plot_recovery(estimates: pd.DataFrame, ax: Axes | None = None) -> Axes:
         return ax
     ends = np.linspace(true.min(), true.max(), 50)
     ax.plot(ends, ends, color="black", linestyle="--", linewidth=1)
-    for covered, marker, colour in ((True, "o", 0), (False, "x", 1)):
-        chosen = estimates["covered"] == covered
+    missed = estimates["covered"].eq(False)  # not where there is no interval
+    for chosen, marker, colour in ((~missed, "o", 0), (missed, "x", 1)):
         ax.scatter(true[chosen], found[chosen], 14, style.colour(colour), marker=marker, alpha=0.7)
     ax.set(xlabel="true", ylabel="recovered", yscale="log" if wide else "linear")
     return ax

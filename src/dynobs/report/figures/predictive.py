@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -110,9 +110,16 @@ def predictive_table(
 
 
 def draw_view(
-    table: pd.DataFrame, ax: Axes | None = None, data: bool = True, model: bool = True
+    table: pd.DataFrame,
+    ax: Axes | None = None,
+    data: bool = True,
+    model: bool = True,
+    lines: Sequence[str] = (),
 ) -> Axes:
-    """Draw a `predictive_table`, or only one of its parts. No legend is added."""
+    """Draw a `predictive_table`, or only one of its parts. No legend is added.
+
+    `lines` lists the lines of all panels that share a legend, so that each keeps its colour.
+    """
     ax = style.axes(ax)
     if table.empty:
         return ax
@@ -123,13 +130,12 @@ def draw_view(
         table = table.assign(x=places)
         style.name_ticks(ax, names)
     numbers = table[["x", "data", "model", "lower", "upper"]].to_numpy(float)
-    lines, line_names = pd.factorize(table["line"])
-    for number, name in enumerate(line_names):
-        (x, observed, *band), colour = numbers[lines == number].T, style.colour(number)
+    for number, name in enumerate(lines or table["line"].unique()):
+        (x, observed, *band), colour = numbers[table["line"] == name].T, style.colour(number)
         if model and named:
             ax.vlines(x, *band[1:], color=colour, alpha=0.3, linewidth=4)
             ax.plot(x, band[0], "_", color=colour)
-        elif model:
+        elif model and x.size:
             curved = first["y_label"] == "P(1)" and first["x_label"] == "stimulus"
             grid, mean, lower, upper = _smooth(x, band) if curved else [x, *band]
             style.band(ax, grid, mean, lower, upper, colour, linewidth=1.2)

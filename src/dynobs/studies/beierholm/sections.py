@@ -47,7 +47,7 @@ def analysis_results(found: Experiment, simulated: bool) -> Results:
     add_experiments(draft, {"": found})
     if found.has("learners"):
         page.methods(f"The seed was {found.settings['seed']}.")
-    return draft.results(verdict)
+    return draft.results()
 
 
 def add_experiments(draft: Draft, found: Mapping[str, Experiment]) -> None:

@@ -66,7 +66,7 @@ def analyze_contexts(
     draft = Draft(page, found.tables, TABLES, FIGURES)
     add_experiment(draft, found)
     page.methods(f"The seed was {found.seed}.")
-    return draft.results(verdict)
+    return draft.results()
 
 
 def add_experiment(draft: Draft, found: Experiment) -> None:
@@ -98,8 +98,7 @@ def add_derived(draft: Draft) -> None:
             )
             for names, part in groups[:MOST_PANELS]
         }
-        rows = -(-len(panels) // 3)
-        draft.draw("aligned_bias", panels, columns=3, sharey=True, height=1.2 + 1.9 * rows)
+        draft.draw_grid("aligned_bias", list(panels.items()), sharey=True)
         if len(groups) > MOST_PANELS:
             draft.page.text(f"The first {MOST_PANELS} of {len(groups)} are drawn.")
         if len(lost := table[table["note"] != ""].filter([*others, "contrast", "note"])):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,8 +16,15 @@ from dynobs.inference.criticism.per_trial import estimate_and_draws
 from dynobs.report import style
 from dynobs.report.figures.fits import USUAL_BELIEFS, plot_beliefs, plot_parameter, plot_trace
 from dynobs.report.figures.predictive import draw_view, legend_look
-from dynobs.report.views import View, replicates, shown_subjects, suitable_views, view_table
-from dynobs.studies.draft import Draft
+from dynobs.report.views import (
+    View,
+    replicates,
+    shown_subjects,
+    split_into_lines,
+    suitable_views,
+    view_table,
+)
+from dynobs.studies.draft import Draft, Plot
 from dynobs.trials import text
 
 if TYPE_CHECKING:
@@ -73,9 +80,9 @@ def predictive_figures(fits: Sequence[Fit]) -> Iterator[tuple[str, Figure, str]]
         tables = {style.label(fit.label) + " " * n: found[n] for n, fit in enumerate(shown)}
         caption, legend = f"{view.title}. {_MEANINGS.get(name, '')} {legend}", ""
         yield f"agreement_{name}", _views(tables, alike=True), caption
-    if views and len(subjects) > 1 and (tables := _by_subject(*views[0][1:], best, subjects)):
+    if views and len(subjects) > 1 and (figure := _by_subject(*views[0][1:], best, subjects)):
         caption = f"{views[0][1].title}, for single subjects, against {shown[0].label}."
-        yield "subjects", _views(tables, alike=True), caption
+        yield "subjects", figure, caption
 
 
 def _misfit(table: pd.DataFrame) -> float:
@@ -87,33 +94,35 @@ def _misfit(table: pd.DataFrame) -> float:
 
 def _by_subject(
     view: View, pooled: Reports, responses: np.ndarray, subjects: list[str]
-) -> dict[str, pd.DataFrame]:
-    names, tables = pooled.table["subject"].map(text).to_numpy(), {}
+) -> Figure | None:
+    """The panels have one legend, so all take their lines from the pooled trials."""
+    lines, tables = split_into_lines(view, pooled, responses), {}
+    names = pooled.table["subject"].map(text).to_numpy()
     for subject in subjects[:: max(1, len(subjects) // 8)][:8]:
-        own = replace(pooled, rows=pooled.rows[names == subject])
-        if own.rows.size and len(table := view_table(view, own, responses)):
-            tables[f"Subject {style.label(subject)}"] = table
-    return tables
+        if (kept := names == subject).any():
+            own = replace(pooled, rows=pooled.rows[kept])
+            own_lines = lines._replace(codes=lines.codes[..., kept])
+            if len(table := view_table(view, own, responses, lines=own_lines)):
+                tables[f"Subject {style.label(subject)}"] = table
+    drawn = {name for table in tables.values() for name in table["line"]}
+    in_legend = [name for name in dict.fromkeys(lines.names) if name in drawn]
+    return _views(tables, alike=True, lines=in_legend) if tables else None
 
 
-def _views(tables: dict[str, pd.DataFrame], alike: bool) -> Figure:
+def _views(tables: dict[str, pd.DataFrame], alike: bool, lines: Sequence[str] = ()) -> Figure:
     """Panels that are `alike` share their y axis, and the first has the legend."""
-    figure, axes = style.grid(len(tables), 4 if alike else 3, sharey=alike)
+    figure, axes = style.grid(len(tables), sharey=alike)
     for number, (ax, (title, table)) in enumerate(zip(axes, tables.items(), strict=True)):
-        draw_view(table, ax).set_title(title, fontsize=10, loc="left", y=1)
+        style.title(draw_view(table, ax, lines=lines), title)
         if not alike or not number:
             style.legend(ax, **legend_look(ax))
-        if alike and number % 4:
-            ax.set_ylabel("")
     return figure
 
 
-def _add_grid(draft: Draft, name: str, panels: Sequence[Callable[..., object]]) -> None:
-    if panels:
-        draft.figures[name], axes = style.grid(len(panels[:MOST_PANELS]), 3)
-        for ax, draw in zip(axes, panels, strict=False):
-            draw(ax=ax)
-        draft.page.figure(draft.figures[name], CAPTIONS[name])
+def _draw_parameters(draft: Draft, name: str, plots: Sequence[Plot]) -> None:
+    draft.draw_grid(name, [("", plot) for plot in plots[:MOST_PANELS]])
+    if len(plots) > MOST_PANELS:
+        draft.page.text(f"That figure has {MOST_PANELS} of the {len(plots)} parameters.")
 
 
 def add_beliefs(draft: Draft, fits: Sequence[Fit], level: float) -> None:
@@ -127,16 +136,15 @@ def add_beliefs(draft: Draft, fits: Sequence[Fit], level: float) -> None:
             draw = partial(plot_beliefs, fit, subject=subject, rows=rows, level=level, draws=40)
             title = f"Subject {style.label(subject)}, by {style.label(fit.label)}"
             draft.page.section("What the observer learnt")
-            figure, (ax,) = style.grid(1, 1, width=9.6)
-            draw(ax=ax).set_title(title, fontsize=10, loc="left", y=1)
-            draft.figures["beliefs"] = figure
-            draft.page.figure(figure, CAPTIONS["beliefs"])
+            draft.draw_grid("beliefs", [(title, draw)], width=9.6)
             return
 
 
 def add_parameters(draft: Draft, fits: Sequence[Fit], level: float) -> None:
     names = draft.tables["parameters"]["parameter"].str.partition("[")[0].unique()
-    _add_grid(draft, "parameters", [partial(plot_parameter, fits, n, level=level) for n in names])
+    _draw_parameters(
+        draft, "parameters", [partial(plot_parameter, fits, n, level=level) for n in names]
+    )
 
 
 def add_traces(draft: Draft, fits: Sequence[Fit]) -> None:
@@ -146,4 +154,4 @@ def add_traces(draft: Draft, fits: Sequence[Fit]) -> None:
         for subject, own in fit.results.items()
         if fit.method == "mcmc" and not own.scores["converged"]
     ]
-    _add_grid(draft, "traces", stuck[0] if stuck else [])
+    _draw_parameters(draft, "traces", stuck[0] if stuck else [])

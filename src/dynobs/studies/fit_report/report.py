@@ -9,7 +9,6 @@ from dynobs.comparison import compare, compare_pairs
 from dynobs.inference import Fit
 from dynobs.inference.criticism.residuals import worst_first
 from dynobs.inference.criticism.subject import POOLED
-from dynobs.report import style
 from dynobs.report.figures.exceedance import plot_exceedance_matrix
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft
@@ -56,14 +55,13 @@ def draft_report(
     if len(serious := unreliable(fits)):
         page.table(serious, "Fits whose numbers are in doubt", folded=len(serious) > 12)
     figures = list(panels.predictive_figures(best_first))
-    draft.figures |= {name: figure for name, figure, _ in figures}
-    for _, figure, caption in figures[:1]:
-        page.figure(figure, caption)
+    if figures:
+        draft.add_figure(*figures[0])
     page.section("Summary")
     draft.show("families", "comparison", "goodness", "contrasts")
     page.section("Data against model")
-    for _, figure, caption in figures[1:]:
-        page.figure(figure, caption)
+    for figure in figures[1:]:
+        draft.add_figure(*figure)
     panels.add_beliefs(draft, best_first, level)
     _add_parameters(draft, fits, level)
     _add_details(draft, fits)
@@ -72,8 +70,6 @@ def draft_report(
     page.methods(words.CHECKS)
     for fit in fits:
         page.methods(words.model_methods(fit))
-    for figure in draft.figures.values() if simulated else ():
-        style.mark_simulated(figure)
     return draft
 
 

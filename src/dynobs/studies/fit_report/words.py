@@ -132,14 +132,15 @@ def methods(fit: Fit, level: float) -> str:
             f"with central {share} intervals. AIC and BIC come from the likelihood's maximum. "
             f"The seed was {fit.seed}."
         )
-    intervals = "profile-likelihood intervals"
-    if "angle_sd" in next(iter(fit.results.values())).parameters:
+    intervals = "profile-likelihood intervals" if settings.intervals else None
+    if intervals and "angle_sd" in next(iter(fit.results.values())).parameters:
         intervals = "Wald intervals from the curvature"
     if settings.bootstrap:
         intervals = f"percentile intervals from {settings.bootstrap:,} bootstrap replicates"
+    stated = f"Intervals are {share} {intervals}." if intervals else "No intervals were computed."
     return (
         f"Each subject's likelihood was maximised, from {settings.starts} or more starts where "
-        f"it can have several peaks. Intervals are {share} {intervals}. The seed was {fit.seed}."
+        f"it can have several peaks. {stated} The seed was {fit.seed}."
     )
 
 

@@ -45,7 +45,7 @@ def show_recovery(page: Page, table: pd.DataFrame, folded: bool | None = None) -
         "Single subjects' estimates. True is the median true value, bias the mean error, and "
         "coverage the share of intervals that hold the truth; se is a standard error."
     )
-    page.table(shown.rename(columns=lambda name: name.replace("_", " ")), caption, folded)
+    page.table(shown, caption, folded)
 
 
 def failures_sentence(failures: pd.DataFrame) -> list[str]:

@@ -165,7 +165,7 @@ def _results(
     described = "; and on ".join(each.source.describe() for each in scenarios.values())
     pages.close(draft, scenario, described)
     draft.page.methods(METHODS)
-    return draft.results(verdict)
+    return draft.results()
 
 
 def show_power(draft: Draft, by: str, figures: bool) -> None:

@@ -68,6 +68,8 @@ def recover(
     params
         The true values: a dict of values or (low, high) ranges, a list of such dicts, a table like
         `fit.summary()`, or any of these by model label. The rest come from `model.example`.
+    replicates
+        The number of simulated subjects, for each model and each set of values.
     figures
         Whether to draw the figures.
     criterion, level
@@ -124,7 +126,7 @@ def _results(
         f"or more. It doubts intervals by a binomial test of their coverage at {_ALPHA}, with "
         "Bonferroni's correction."
     )
-    return draft.results(verdict)
+    return draft.results()
 
 
 def _verdict(scenario: Scenario, replicates: int, tables: dict[str, pd.DataFrame]) -> str:
@@ -175,6 +177,8 @@ def _parameters(recovery: pd.DataFrame) -> str:
 
 def _intervals(recovery: pd.DataFrame, scenario: Scenario) -> str:
     n, coverage, level = recovery["n"], recovery["coverage"], scenario.level
+    if coverage.isna().any():
+        return "The coverage of intervals was not tested, since some or all fits have none."
     chance = bdtr((coverage * n).round().to_numpy(), n.to_numpy(), level)
     short = coverage[chance < _ALPHA / len(recovery)]
     if short.empty:

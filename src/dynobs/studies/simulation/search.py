@@ -250,7 +250,7 @@ def _results(
         draft.page.methods(power.METHODS)
     pages.close(draft, baseline, f"{baseline.source.describe()}, as the baseline")
     draft.page.methods("A fit to sampled responses has ½ taken off for each free parameter.")
-    return draft.results(verdict)
+    return draft.results()
 
 
 def _score(row: pd.Series) -> str:
