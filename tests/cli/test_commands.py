@@ -91,6 +91,14 @@ def test_a_bad_toml_file_is_refused(run, choices, toml, message):
     assert message in run("fit choices.csv --config run.toml", status=2)
 
 
+@pytest.mark.parametrize("command", ["check", "recover", "power", "simulate --out new.csv"])
+def test_no_command_runs_code_that_a_toml_file_names(run, choices, command):
+    Path("mine.py").write_text("open('ran', 'w').close()")
+    Path("run.toml").write_text('model = ["mine.py:model"]')
+    assert "never runs code" in run(f"{command} choices.csv --config run.toml", status=2)
+    assert not Path("ran").exists()
+
+
 @pytest.mark.parametrize(
     ("change", "flags", "message"),
     [
@@ -156,12 +164,12 @@ def test_real_headings_are_fitted(run, shared_data):
     assert noise["sigma_visual[1]"] < noise["sigma_visual[2]"] < noise["sigma_visual[3]"]
 
 
-def test_a_zero_in_the_toml_file_moves_the_simulated_buttons(run):
+def test_a_simulation_takes_its_buttons_and_their_zero_from_the_toml_file(run):
     places = {"auditory": [85, 90, 95] * 20, "visual": 90}
     pd.DataFrame(places).to_csv("places.csv", index=False)
-    Path("zero.toml").write_text("[read]\nzero = 90")
-    command = "simulate places.csv --model causal-inference --buttons 85,90,95 --seed 1"
-    run(f"{command} --config zero.toml --out a.csv")
+    Path("zero.toml").write_text("buttons = [85, 90, 95]\nmethod = 'ml'\n[read]\nzero = 90")
+    command = "simulate places.csv --model causal-inference --seed 1"
+    assert "TOML file: method." in run(f"{command} --config zero.toml --out a.csv")
     assert set(pd.read_csv("a.csv")["response"]) == {-5, 0, 5}
     named = "simulate sinusoid --model causal-inference --zero 90 --out b.csv"
     assert "go with files" in run(named, status=2)

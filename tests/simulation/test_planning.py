@@ -31,7 +31,9 @@ def test_power_and_its_error_match_repeated_studies():
     """The summed criterion of normal differences is right with a known chance."""
     rng, statistic = np.random.default_rng(0), partial(groups.verdicts, 0)
     pools = np.stack([np.zeros((30, 100)), rng.normal(1, 4, (30, 100))], axis=2)
-    means, errors = np.array([groups.over_groups(statistic, p, 8, rng) for p in pools])[..., 2].T
+    means, errors = np.array([groups.bootstrap_groups(statistic, p, 8, rng) for p in pools])[
+        ..., 2
+    ].T
     assert means.mean() == pytest.approx(stats.norm.cdf(8**0.5 / 4), abs=3 * means.std() / 30**0.5)
     assert errors.mean() == pytest.approx(means.std(ddof=1), rel=0.35)
 

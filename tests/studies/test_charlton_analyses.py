@@ -5,7 +5,7 @@ from scipy import stats
 
 import dynobs
 from dynobs.analysis import task_statistics
-from dynobs.analysis.rank_tests import rank_sum, signed_rank
+from dynobs.analysis.significance import rank_sum, signed_rank
 from dynobs.studies import charlton
 from dynobs.studies.charlton.experiment import Experiment
 from dynobs.studies.charlton.group_tests import sdt_tests

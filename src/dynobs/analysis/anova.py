@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from dynobs.analysis.regression import left_out
+from dynobs.analysis.significance import left_out
 from dynobs.errors import InputError
 from dynobs.trials import labels, numbers, refuse, require
 
@@ -40,21 +40,23 @@ def repeated_measures_anova(table: pd.DataFrame, value: str, within: Sequence[st
     >>> means = bins.groupby(["subject", "context"], as_index=False)["p_positive"].mean()
     >>> analysis.repeated_measures_anova(means, "p_positive", ["context"])
     """
-    cube, names = _cube(table, value, within)
-    complete = ~np.isnan(cube.reshape(len(cube), -1)).any(axis=1)
+    cells, names = _cell_values(table, value, within)
+    complete = ~np.isnan(cells.reshape(len(cells), -1)).any(axis=1)
     note = left_out("Subjects left out for an empty cell", np.array(names)[~complete])
     if complete.sum() < 2:
         raise InputError(f"An ANOVA needs two subjects with a value in every cell. {note}".strip())
     rows = [
         {"effect": " × ".join(within[factor] for factor in effect)}
-        | _test(_scores(cube[complete], effect))
+        | _test(_contrast_scores(cells[complete], effect))
         for size in range(1, len(within) + 1)
         for effect in combinations(range(len(within)), size)
     ]
     return pd.DataFrame(rows).assign(n_subjects=complete.sum(), note=note)
 
 
-def _cube(table: pd.DataFrame, value: str, within: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+def _cell_values(
+    table: pd.DataFrame, value: str, within: Sequence[str]
+) -> tuple[np.ndarray, list[str]]:
     keys = ["subject", *within]
     require(table, [*keys, value], "A repeated-measures ANOVA")
     codes, levels = zip(*(labels(table, key) for key in keys), strict=True)
@@ -64,29 +66,29 @@ def _cube(table: pd.DataFrame, value: str, within: Sequence[str]) -> tuple[np.nd
             raise InputError(f"An ANOVA needs two or more levels of {key!r}.")
     twice = pd.DataFrame(np.transpose(codes)).duplicated().to_numpy()
     refuse(table, twice, value, "is a second value for its subject and cell; average them first")
-    cube = np.full([len(names) for names in levels], np.nan)
-    cube[codes] = numbers(table, value, missing=True)
-    return cube, levels[0]
+    cells = np.full([len(names) for names in levels], np.nan)
+    cells[codes] = numbers(table, value, missing=True)
+    return cells, levels[0]
 
 
-def _scores(cube: np.ndarray, effect: tuple[int, ...]) -> np.ndarray:
+def _contrast_scores(cells: np.ndarray, effect: tuple[int, ...]) -> np.ndarray:
     """Each subject's contrasts (subjects, df) over `effect`'s factors, averaged over the rest."""
-    bases = [np.linalg.qr(np.ones((levels, 1)), "complete")[0] for levels in cube.shape[1:]]
+    bases = [np.linalg.qr(np.ones((levels, 1)), "complete")[0] for levels in cells.shape[1:]]
     parts = [
         basis[:, 1:] if factor in effect else basis[:, :1] for factor, basis in enumerate(bases)
     ]
-    return cube.reshape(len(cube), -1) @ reduce(np.kron, parts)
+    return cells.reshape(len(cells), -1) @ reduce(np.kron, parts)
 
 
 def _test(scores: np.ndarray) -> dict[str, float]:
     n, d = scores.shape
-    spread = np.atleast_2d(np.cov(scores.T))
-    effect, error = n * np.sum(scores.mean(axis=0) ** 2), (n - 1) * np.trace(spread)
+    covariance = np.atleast_2d(np.cov(scores.T))
+    effect, error = n * np.sum(scores.mean(axis=0) ** 2), (n - 1) * np.trace(covariance)
     if error <= 1e-24 * effect:
         raise InputError("An ANOVA needs subjects who differ, and these have the same values.")
     f = (n - 1) * effect / error
-    epsilon = np.trace(spread) ** 2 / (d * np.sum(spread**2))
-    w, sphericity = _mauchly(spread, n - 1)
+    epsilon = np.trace(covariance) ** 2 / (d * np.sum(covariance**2))
+    w, sphericity = _mauchly(covariance, n - 1)
     corrected = d > 1 and not sphericity >= 0.05
     df1 = d * (epsilon if corrected else 1.0)
     return {
@@ -102,13 +104,13 @@ def _test(scores: np.ndarray) -> dict[str, float]:
     }
 
 
-def _mauchly(spread: np.ndarray, freedom: int) -> tuple[float, float]:
+def _mauchly(covariance: np.ndarray, df: int) -> tuple[float, float]:
     """W and its p-value, by Box's series to second order."""
-    d = len(spread)
-    if d == 1 or freedom < d:
+    d = len(covariance)
+    if d == 1 or df < d:
         return np.nan, np.nan
-    log_w = np.linalg.slogdet(spread * d / np.trace(spread))[1]
-    scale = freedom - (2 * d**2 + d + 2) / (6 * d)
+    log_w = np.linalg.slogdet(covariance * d / np.trace(covariance))[1]
+    scale = df - (2 * d**2 + d + 2) / (6 * d)
     second = (
         (d + 2) * (d - 1) * (d - 2) * (2 * d**3 + 6 * d**2 + 3 * d + 2) / 288 / (d * scale) ** 2
     )

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.analysis.cycle import cycle
-from dynobs.analysis.regression import left_out, t_test
+from dynobs.analysis.significance import left_out, t_test
 from dynobs.analysis.sounds import sounds
 from dynobs.analysis.weights import ON_EDGE, cell_weights, jump_times
 from dynobs.trials import text

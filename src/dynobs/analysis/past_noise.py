@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from dynobs.analysis.regression import grouped_regression, t_test, two_sided_p
+from dynobs.analysis.regression import grouped_regression
+from dynobs.analysis.significance import t_test, two_sided_p
 from dynobs.analysis.weights import auditory_weights, name_gaps
 from dynobs.errors import InputError
 
@@ -187,7 +188,7 @@ def _ratio(slopes: np.ndarray, errors: np.ndarray) -> np.ndarray:
 def _tests(values: dict[str, pd.Series], weights: pd.DataFrame) -> pd.DataFrame:
     if max(each.nunique() for each in values.values()) < 2:
         raise InputError(_too_few(weights))
-    rows = [{"term": term} | t_test(each.to_numpy()) for term, each in values.items()]
+    rows = [{"term": term} | t_test(each) for term, each in values.items()]
     return pd.DataFrame(rows).assign(note=name_gaps(weights))
 
 

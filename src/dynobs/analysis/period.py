@@ -1,4 +1,7 @@
-"""The period of the visual noise: given, in a column, or found from the clouds' SD."""
+"""The period of the visual noise: given, in a column, or found from the clouds' SD.
+
+The SD is described by a Fourier series, fitted by least squares, which suits irregular sampling.
+"""
 
 import math
 from numbers import Real
@@ -6,7 +9,6 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from dynobs.analysis.harmonics import fit_harmonics, harmonic_basis
 from dynobs.analysis.sounds import Sounds, sounds
 from dynobs.errors import InputError
 from dynobs.trials import numbers
@@ -37,10 +39,10 @@ def find_period(trials: pd.DataFrame) -> float:
     --------
     >>> analysis.find_period(clouds)
     """
-    return settle_period(sounds(trials), None)
+    return resolve_period(sounds(trials), None)
 
 
-def settle_period(rows: Sounds, period: float | None) -> float:
+def resolve_period(rows: Sounds, period: float | None) -> float:
     if period is None and "period" in rows.table:
         found = np.unique(numbers(rows.table, "period"))
         if len(found) > 1:
@@ -58,18 +60,36 @@ def settle_period(rows: Sounds, period: float | None) -> float:
     return float(period)
 
 
-def _infer(time: np.ndarray, level: np.ndarray) -> float:
+def harmonic_basis(phase: np.ndarray, count: int) -> np.ndarray:
+    """Columns 1, cos 2πφ, sin 2πφ, cos 4πφ, sin 4πφ, ... for phases φ in periods."""
+    turns = np.repeat(np.exp(2j * np.pi * phase)[:, None], count, axis=1).cumprod(axis=1)
+    return np.column_stack([np.ones(len(phase)), turns.view(float)])
+
+
+def fit_harmonics(phase: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+    """The coefficients of `harmonic_basis`, and the residual sum of squares."""
+    basis = harmonic_basis(phase, count)
+    coefficients = np.linalg.lstsq(basis.T @ basis, basis.T @ values, rcond=1e-10)[0]
+    return coefficients, float(np.sum((values - basis @ coefficients) ** 2))
+
+
+def amplitudes(coefficients: np.ndarray) -> np.ndarray:
+    """Each harmonic as one complex number: its cosine's weight, plus i times its sine's."""
+    return coefficients[1::2] + 1j * coefficients[2::2]
+
+
+def _infer(time: np.ndarray, log_sd: np.ndarray) -> float:
     step = np.median(np.abs(np.diff(time))) / 2 if len(time) >= 100 else 0.0
-    if not (np.ptp(level) and 0 < time.max() < _MOST_STEPS * step):
+    if not (np.ptp(log_sd) and 0 < time.max() < _MOST_STEPS * step):
         raise InputError(
             f"No session has 100 evenly timed trials with a changing visual SD, so the period "
             f"cannot be found. {_ADVICE}"
         )
-    base = _refined(time, level, _strongest_period(time, level, step), _HARMONICS)
-    multiple = _best_multiple(time, level, base)
+    base = _refined(time, log_sd, _strongest_period(time, log_sd, step), _HARMONICS)
+    multiple = _best_multiple(time, log_sd, base)
     count = _HARMONICS * multiple
-    period = _rounded(time, level, _refined(time, level, base * multiple, count), count)
-    if time.max() < FEWEST_CYCLES * period or not _predicts(time / period, level, count):
+    period = _rounded(time, log_sd, _refined(time, log_sd, base * multiple, count), count)
+    if time.max() < FEWEST_CYCLES * period or not _predicts(time / period, log_sd, count):
         raise InputError(
             f"The visual SD does not clearly repeat {FEWEST_CYCLES} times or more in a session, "
             f"so the period cannot be found. {_ADVICE}"
@@ -77,47 +97,47 @@ def _infer(time: np.ndarray, level: np.ndarray) -> float:
     return period
 
 
-def _strongest_period(time: np.ndarray, level: np.ndarray, step: float) -> float:
-    gridded = np.bincount(np.rint(time / step).astype(int), level - level.mean())
+def _strongest_period(time: np.ndarray, log_sd: np.ndarray, step: float) -> float:
+    gridded = np.bincount(np.rint(time / step).astype(int), log_sd - log_sd.mean())
     size = 8 * len(gridded)
     # Past a quarter of this spectrum lie the trials' own rate and its aliases.
     power = np.abs(np.fft.rfft(gridded, size)[1 : size // 4])
     return size * step / (1 + power.argmax())
 
 
-def _refined(time: np.ndarray, level: np.ndarray, period: float, count: int) -> float:
+def _refined(time: np.ndarray, log_sd: np.ndarray, period: float, count: int) -> float:
     from scipy.optimize import minimize_scalar
 
     # The search runs over the drift of the phase through the session, in periods.
-    def misfit(drift: float) -> float:
-        return fit_harmonics(time * (1 / period + drift / time.max()), level, count)[1]
+    def residual_ss(drift: float) -> float:
+        return fit_harmonics(time * (1 / period + drift / time.max()), log_sd, count)[1]
 
     reach = 0.6 / count
-    best = minimize_scalar(misfit, bounds=(-reach, reach), options={"xatol": 1e-6})
+    best = minimize_scalar(residual_ss, bounds=(-reach, reach), options={"xatol": 1e-6})
     return 1 / (1 / period + best.x / time.max())
 
 
-def _best_multiple(time: np.ndarray, level: np.ndarray, base: float) -> int:
+def _best_multiple(time: np.ndarray, log_sd: np.ndarray, base: float) -> int:
     def score(multiple: int) -> float:
         count = _HARMONICS * multiple
-        misfit = fit_harmonics(time / (base * multiple), level, count)[1]
-        return len(time) * math.log(misfit + 1e-12) + 2 * count * _PENALTY
+        residual_ss = fit_harmonics(time / (base * multiple), log_sd, count)[1]
+        return len(time) * math.log(residual_ss + 1e-12) + 2 * count * _PENALTY
 
     most = min(_MULTIPLES, max(1, len(time) // (4 * _HARMONICS)))
     return min(range(1, most + 1), key=score)
 
 
-def _rounded(time: np.ndarray, level: np.ndarray, period: float, count: int) -> float:
+def _rounded(time: np.ndarray, log_sd: np.ndarray, period: float, count: int) -> float:
     """A round period, if one fits within three standard errors of the best."""
-    allowed = fit_harmonics(time / period, level, count)[1] * (1 + 9 / len(time))
+    allowed = fit_harmonics(time / period, log_sd, count)[1] * (1 + 9 / len(time))
     candidates = (float(f"{period:.{digits}g}") for digits in (1, 2, 3))
     return next(
-        (p for p in candidates if fit_harmonics(time / p, level, count)[1] <= allowed), period
+        (p for p in candidates if fit_harmonics(time / p, log_sd, count)[1] <= allowed), period
     )
 
 
-def _predicts(phase: np.ndarray, level: np.ndarray, count: int) -> bool:
+def _predicts(phase: np.ndarray, log_sd: np.ndarray, count: int) -> bool:
     half = len(phase) // 2
-    coefficients, _ = fit_harmonics(phase[:half], level[:half], count)
-    error = level[half:] - harmonic_basis(phase[half:], count) @ coefficients
-    return bool(np.mean(error**2) < (1 - _LEAST_PREDICTED) * level[half:].var())
+    coefficients, _ = fit_harmonics(phase[:half], log_sd[:half], count)
+    error = log_sd[half:] - harmonic_basis(phase[half:], count) @ coefficients
+    return bool(np.mean(error**2) < (1 - _LEAST_PREDICTED) * log_sd[half:].var())

@@ -1,11 +1,6 @@
-"""Many small least-squares fits at once, and t-tests across subjects."""
-
-from collections.abc import Iterable
+"""Many small least-squares fits at once."""
 
 import numpy as np
-from scipy import special
-
-MOST_NAMED = 12
 
 
 def grouped_regression(
@@ -29,8 +24,8 @@ def grouped_regression(
     inverse = np.full(gram.shape, np.nan)
     inverse[solvable] = np.linalg.inv(gram[solvable])
     slopes = np.einsum("gij,gj->gi", inverse, cross)
-    misfit = np.maximum(sums[:, k, k] - np.sum(slopes * cross, axis=1), 0)
-    variance = misfit / np.where(count > k + 1, count - k - 1, np.nan)
+    residual_ss = np.maximum(sums[:, k, k] - np.sum(slopes * cross, axis=1), 0)
+    variance = residual_ss / np.where(count > k + 1, count - k - 1, np.nan)
     return slopes, np.sqrt(variance[:, None] * np.einsum("gii->gi", inverse)), count
 
 
@@ -39,24 +34,3 @@ def grouped_mean(group: np.ndarray, size: int, values: np.ndarray) -> np.ndarray
     known = ~np.isnan(values)
     count = np.bincount(group[known], minlength=size)
     return np.bincount(group[known], values[known], size) / np.where(count, count, np.nan)
-
-
-def two_sided_p(t: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
-    return 2 * special.stdtr(freedom, -np.abs(t))
-
-
-def t_test(values: np.ndarray) -> dict[str, float]:
-    """A two-sided one-sample test against 0, with Cohen's d, of the values that are not NaN."""
-    values = values[~np.isnan(values)]
-    n = len(values)
-    mean = values.mean() if n else np.nan
-    d = mean / values.std(ddof=1) if n > 1 and np.ptp(values) else np.nan
-    t, freedom = d * np.sqrt(n), max(n - 1, 0)
-    return {"mean": mean, "t": t, "df": freedom, "p": float(two_sided_p(t, freedom)), "cohen_d": d}
-
-
-def left_out(what: str, names: Iterable[str]) -> str:
-    """A note that names what a test could not use."""
-    names = list(names)
-    more = f"; and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return f"{what}: {'; '.join(names[:MOST_NAMED])}{more}." if names else ""

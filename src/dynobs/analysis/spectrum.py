@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.analysis.cycle import cycle
-from dynobs.analysis.harmonics import amplitudes, fit_harmonics
+from dynobs.analysis.period import amplitudes, fit_harmonics
 from dynobs.analysis.sounds import sounds
 from dynobs.errors import InputError
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dynobs.analysis.cycle import Cycle, cycle
-from dynobs.analysis.regression import grouped_mean, grouped_regression, left_out
+from dynobs.analysis.regression import grouped_mean, grouped_regression
+from dynobs.analysis.significance import left_out
 from dynobs.analysis.sounds import Sounds, sounds
 from dynobs.checks import whole_number
 from dynobs.errors import InputError

@@ -21,8 +21,8 @@ _COMMANDS = {
     "export": ("export", "Write each trial's beliefs and predictions to a CSV file."),
     "analyze": ("papers", "Run the papers' analyses that suit your trials."),
     "reproduce": ("papers", "Run a paper's whole pipeline, and judge its claims."),
-    "recover": ("recover", "Test by simulation whether parameters and models can be recovered."),
-    "power": ("power", "Plan an experiment: its power, or the best design."),
+    "recover": ("planning", "Test by simulation whether parameters and models can be recovered."),
+    "power": ("planning", "Plan an experiment: its power, or the best design."),
 }
 
 app = App(

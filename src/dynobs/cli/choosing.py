@@ -68,7 +68,7 @@ class Models:
         }
         for spec in specs:
             spec.add_formulas(options, formulas)
-        _refuse_strangers(specs, [*options, *["strategy"] * bool(self.strategy)], constraints)
+        _refuse_unknown_names(specs, [*options, *["strategy"] * bool(self.strategy)], constraints)
         built = [
             spec.build(options | strategy, constraints)
             for spec in specs
@@ -109,9 +109,9 @@ class _Spec:
         from dynobs.models import model
 
         name, *own = re.split(f":(?={_SETTING})", text, maxsplit=1)
-        self.told = re.split(f",{_OUTSIDE_BRACKETS}\\s*(?={_SETTING})", own[0]) if own else []
-        self.own = pairs("--model", (each for each in self.told if "~" not in each))
-        self.formulas = _formulas(each for each in self.told if "~" in each)
+        self.typed = re.split(f",{_OUTSIDE_BRACKETS}\\s*(?={_SETTING})", own[0]) if own else []
+        self.own = pairs("--model", (each for each in self.typed if "~" not in each))
+        self.formulas = _formulas(each for each in self.typed if "~" in each)
         if "response" in self.formulas:
             self.own["formula"] = self.formulas.pop("response")
         self.base = model(name)
@@ -159,14 +159,16 @@ class _Spec:
                 known = self.options + self.parameters
                 raise unknown(f"option or parameter of {self.base.name}", name, known)
         built = self._added(self.base, chosen)
-        told = ", ".join(each.strip() for each in self.told if not each.startswith("strategy="))
-        if told and "label" not in chosen:
+        typed = ", ".join(each.strip() for each in self.typed if not each.startswith("strategy="))
+        if typed and "label" not in chosen:
             stem = built.label if "strategy" in chosen else self.base.label
-            return built.with_options(label=f"{stem} ({told})")
+            return built.with_options(label=f"{stem} ({typed})")
         return built
 
 
-def _refuse_strangers(specs: list[_Spec], options: list[str], constraints: dict[str, Any]) -> None:
+def _refuse_unknown_names(
+    specs: list[_Spec], options: list[str], constraints: dict[str, Any]
+) -> None:
     known = list(dict.fromkeys(name for spec in specs for name in spec.options))
     for name in options:
         if name not in known:

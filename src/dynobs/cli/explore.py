@@ -12,7 +12,7 @@ from dynobs.checks import whole_number
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
 from dynobs.cli.export import saved_fits
-from dynobs.cli.inputs import Input, own_trials
+from dynobs.cli.inputs import Input, trials_and_models
 from dynobs.cli.output import SEED
 from dynobs.cli.simulate import simulated
 from dynobs.errors import InputError
@@ -79,8 +79,7 @@ def _unfitted(source: str, models: Models, given: Input) -> Starts:
     from dynobs.report.explorer import Start
     from dynobs.trials import text
 
-    reading = own_trials([source], given)
-    chosen = models.build(reading.zero if reading else None)
+    reading, chosen = trials_and_models([source], given, models)
     if reading:
         trials = reading.trials
     else:

@@ -74,10 +74,7 @@ def fit(
         Files, folders or globs of trials.
     """
     request = Request(files, given)
-    typed = models.model
     models, fitting = request.fill(models, fitting)
-    if not typed and any(".py" in each for each in models.model or ()):
-        raise InputError("A TOML file never runs code: name your own model with --model.")
     chosen = models.build(request.options.zero)
     request.record.setdefault("seed", SEED)
     reading = request.read()
@@ -116,7 +113,7 @@ def fit_and_report(
         results = report(fits) if report else _results(fits, fitting, simulated, notes, contrasts)
         saved = {path: each.to_bytes(keep) for path, each in zip(paths, fits, strict=True)}
         run.publish(results, saved | dict(more))
-    _close(results, fits)
+    _show_summary(results, fits)
     run.conclude(results)
     return int(any(each.failures for each in fits))
 
@@ -223,8 +220,7 @@ def _results(
     return results
 
 
-def _close(results: "Results", fits: list["Fit"]) -> None:
-    """The closing tables."""
+def _show_summary(results: "Results", fits: list["Fit"]) -> None:
     from dynobs.studies.fit_report.report import by_note, unreliable
 
     tables = results.tables

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 from cyclopts import Parameter
 
 from dynobs.cli import console
+from dynobs.cli.choosing import Models
 from dynobs.cli.values import as_list, pair, pairs, split
 from dynobs.errors import InputError, unknown
+from dynobs.wording import some
 
 if TYPE_CHECKING:
+    from dynobs.models import Model
     from dynobs.reading import Reading, ReadOptions
 
 _NAMED = {"column": "columns", "average": "average", "constant": "constants", "report": "reports"}
@@ -125,21 +128,26 @@ class Request:
         self.options = ReadOptions(**values)
         self.record: dict[str, Any] = {}
 
-    def fill(self, *groups: Any) -> list[Any]:
-        """The groups of flags, with the file's values where no flag was given."""
-        known = {each.name: each for group in groups for each in fields(group)}
-        for key, value in self._stored.items():
-            if key not in known:
-                raise unknown("option in the TOML file", key, ["files", "read", *known])
-            self._stored[key] = _suited(key, value, str(known[key].type))
-        filled = [
-            replace(
-                group, **{k: v for k, v in self._stored.items() if getattr(group, k, 0) is None}
-            )
-            for group in groups
-        ]
-        for group in filled:
-            self.record |= {key: value for key, value in asdict(group).items() if value is not None}
+    def fill(self, *groups: Any, strict: bool = True) -> list[Any]:
+        """The groups of flags, with the file's values where no flag was given.
+
+        A key that is in no group is refused, or only reported if `strict` is false.
+        """
+        known = {each.name: str(each.type) for group in groups for each in fields(group)}
+        if unused := [key for key in self._stored if key not in known]:
+            if strict:
+                raise unknown("option in the TOML file", unused[0], ["files", "read", *known])
+            console.say(f"This command does not take these from the TOML file: {some(unused)}.")
+        stored = {k: _suited(k, value, known[k]) for k, value in self._stored.items() if k in known}
+        filled = []
+        for group in groups:
+            taken = {key: value for key, value in stored.items() if getattr(group, key, 0) is None}
+            if any(".py" in each for each in taken.get("model", ())):
+                raise InputError("A TOML file never runs code: name your own model with --model.")
+            filled.append(replace(group, **taken))
+            self.record |= {
+                k: value for k, value in asdict(filled[-1]).items() if value is not None
+            }
         return filled
 
     def read(self) -> "Reading":
@@ -161,8 +169,10 @@ class Request:
         ).encode()
 
 
-def own_trials(source: Sequence[str], given: Input) -> "Reading | None":
-    """The user's files, or None if `source` names designs."""
+def trials_and_models(
+    source: Sequence[str], given: Input, models: Models
+) -> tuple["Reading | None", list["Model"]]:
+    """The user's files, or None if `source` names designs; and the models to simulate on them."""
     from dynobs.designs import DESIGNS
 
     if not source:
@@ -170,11 +180,14 @@ def own_trials(source: Sequence[str], given: Input) -> "Reading | None":
     if all(each in DESIGNS for each in source):
         if given != Input():
             raise InputError("The options for reading go with files, not with a named design.")
-        return None
+        return None, models.build()
     for each in source:
         if each.replace("-", "").isalnum() and each not in DESIGNS and not Path(each).exists():
             raise unknown("design or file", each, DESIGNS)
-    return Request(source, given).read()
+    request = Request(source, given)
+    [models] = request.fill(models, strict=False)
+    chosen = models.build(request.options.zero)
+    return request.read(), chosen
 
 
 def _load(path: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from dynobs.cli import console
 from dynobs.cli.choosing import Models
-from dynobs.cli.inputs import Input, own_trials
+from dynobs.cli.inputs import Input, trials_and_models
 from dynobs.cli.output import check_new_csv, write_csv
 from dynobs.cli.values import parsed_pairs
 from dynobs.errors import InputError
@@ -57,8 +57,7 @@ def simulate(
     from dynobs.streams import resolve_seed
 
     check_new_csv(out, overwrite)
-    reading = own_trials([design], given)
-    model, *others = models.build(reading.zero if reading else None)
+    reading, (model, *others) = trials_and_models([design], given, models)
     if others:
         raise InputError("simulate takes one model.")
     seed, params = resolve_seed(seed), parsed_pairs("--set", values)

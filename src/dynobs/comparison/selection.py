@@ -33,13 +33,13 @@ def group_selection(log_evidence: Any, prior: float = 1.0) -> pd.DataFrame:
     """
     evidence = _checked(log_evidence, prior)
     n_models = evidence.shape[1]
-    (counts,), (risk,) = _posteriors(evidence[None], prior)
+    (counts,), (omnibus_risk,) = _posteriors(evidence[None], prior)
     exceedance = _exceedance(counts)
     return pd.DataFrame(
         {
             "frequency": counts / counts.sum(),
             "exceedance": exceedance,
-            "protected_exceedance": (1 - risk) * exceedance + risk / n_models,
+            "protected_exceedance": (1 - omnibus_risk) * exceedance + omnibus_risk / n_models,
         },
         index=getattr(log_evidence, "columns", None),
     )
@@ -47,9 +47,9 @@ def group_selection(log_evidence: Any, prior: float = 1.0) -> pd.DataFrame:
 
 def decisive_winners(log_evidence: np.ndarray, threshold: float) -> np.ndarray:
     """For groups × subjects × models: whose protected exceedance reaches `threshold`, or −1."""
-    counts, risk = _posteriors(log_evidence - log_evidence.max(axis=2, keepdims=True), 1.0)
+    counts, omnibus_risk = _posteriors(log_evidence - log_evidence.max(axis=2, keepdims=True), 1.0)
     leader, ranked = counts.argmax(axis=1), np.sort(counts, axis=1)
-    needed = (threshold - risk / counts.shape[1]) / np.maximum(1 - risk, 1e-300)
+    needed = (threshold - omnibus_risk / counts.shape[1]) / np.maximum(1 - omnibus_risk, 1e-300)
     # The chances of losing to each rival alone bound the exceedance, and settle most groups.
     losses = special.betainc(ranked[:, -1:], ranked[:, :-1], 0.5)
     wins = 1 - losses.sum(axis=1) >= needed
@@ -71,10 +71,10 @@ def _checked(log_evidence: Any, prior: float) -> np.ndarray:
 
 
 def _posteriors(evidence: np.ndarray, prior: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's Dirichlet counts, and its chance that all models are equally frequent."""
+    """Each group's Dirichlet counts, and its omnibus risk: the chance of equal frequencies."""
     likelihood = np.exp(evidence)
     counts = _variational_counts(likelihood, prior)
-    shares = likelihood * _weights(counts)[:, None]
+    shares = likelihood * _geometric_means(counts)[:, None]
     shares /= shares.sum(axis=2, keepdims=True)
     fit = (shares * evidence + special.entr(shares)).sum(axis=(1, 2))
     free_energy = fit + _log_beta(counts) - _log_beta(np.full_like(counts, prior))
@@ -87,18 +87,19 @@ def _variational_counts(likelihood: np.ndarray, prior: float) -> np.ndarray:
     moving = np.arange(len(counts))
     for _ in range(_MOST_STEPS):
         last = counts[moving]
-        weights = _weights(last)
+        weights = _geometric_means(last)
         totals = likelihood @ weights[:, :, None]
         counts[moving] = prior + weights * ((1 / totals).mT @ likelihood)[:, 0]
-        unsettled = np.abs(counts[moving] - last).max(axis=1) >= 1e-9
-        if not unsettled.any():
+        unconverged = np.abs(counts[moving] - last).max(axis=1) >= 1e-9
+        if not unconverged.any():
             break
-        if unsettled.mean() < 0.8:  # copying costs as much as a step
-            moving, likelihood = moving[unsettled], likelihood[unsettled]
+        if unconverged.mean() < 0.8:  # copying costs as much as a step
+            moving, likelihood = moving[unconverged], likelihood[unconverged]
     return counts
 
 
-def _weights(counts: np.ndarray) -> np.ndarray:
+def _geometric_means(counts: np.ndarray) -> np.ndarray:
+    """exp(E[log frequency]) of each model, relative to the largest."""
     expected = special.digamma(counts)
     return np.exp(np.maximum(expected - expected.max(axis=1, keepdims=True), -600))
 

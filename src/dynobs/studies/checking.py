@@ -118,28 +118,39 @@ class _Case:
         """Each simulation, its answered rows, their probabilities and the nearest responses."""
         for simulated, predicted in zip(self.simulations, self.predictions, strict=True):
             rows = np.flatnonzero(simulated["response"].notna())
-            chances = predicted.to_numpy()[rows]
-            apart = simulated["response"].to_numpy()[rows, None] - predicted.columns.to_numpy(float)
-            yield simulated, rows, chances, np.where(np.isnan(chances), np.inf, np.abs(apart))
+            probabilities = predicted.to_numpy()[rows]
+            given, listed = simulated["response"].to_numpy(), predicted.columns.to_numpy(float)
+            distances = np.where(np.isnan(probabilities), np.inf, abs(given[rows, None] - listed))
+            yield simulated, rows, probabilities, distances
 
 
 def _sums_to_one(case: _Case) -> tuple[bool, str]:
-    _, _, chances, _ = next(case.outcomes())
-    if not chances.size:
+    _, _, probabilities, _ = next(case.outcomes())
+    if not probabilities.size:
         return False, "the simulator gives no responses"
-    error = max(np.abs(np.nansum(chances, axis=1) - 1).max(), -np.nan_to_num(chances).min())
+    error = max(
+        np.abs(np.nansum(probabilities, axis=1) - 1).max(), -np.nan_to_num(probabilities).min()
+    )
     return bool(error < 1e-6), f"the largest error is {error:.1g}"
 
 
 def _frequencies_agree(case: _Case) -> tuple[bool, str]:
     """Each response's count against its expectation, overall and by predicted probability."""
-    parts = [(chances, apart.argmin(axis=1)) for _, _, chances, apart in case.outcomes()]
-    chances, given = (np.nan_to_num(np.concatenate(each)) for each in zip(*parts, strict=True))
-    n_responses = chances.shape[1]
-    cells = (np.searchsorted(_BANDS, chances) * n_responses + np.arange(n_responses)).ravel()
+    parts = [
+        (probabilities, distances.argmin(axis=1))
+        for _, _, probabilities, distances in case.outcomes()
+    ]
+    probabilities, given = (
+        np.nan_to_num(np.concatenate(each)) for each in zip(*parts, strict=True)
+    )
+    n_responses = probabilities.shape[1]
+    cells = (np.searchsorted(_BANDS, probabilities) * n_responses + np.arange(n_responses)).ravel()
     surplus, variance = (
         np.bincount(cells, each.ravel(), (len(_BANDS) + 1) * n_responses).reshape(-1, n_responses)
-        for each in ((given[:, None] == np.arange(n_responses)) - chances, chances * (1 - chances))
+        for each in (
+            (given[:, None] == np.arange(n_responses)) - probabilities,
+            probabilities * (1 - probabilities),
+        )
     )
     surplus, variance = (np.vstack([each, each.sum(axis=0)]) for each in (surplus, variance))
     z = (np.abs(surplus) / np.sqrt(np.maximum(variance, _LEAST_VARIANCE))).max()
@@ -152,12 +163,14 @@ def _likelihood_agrees(case: _Case) -> tuple[bool, str]:
     The second part holds for densities too: L(θ′)/L(θ) has a mean of 1 for any θ′.
     """
     slopes, error = [], 0.0
-    for simulated, rows, chances, apart in case.outcomes():
+    for simulated, rows, probabilities, distances in case.outcomes():
         likelihood = case.model.likelihood(simulated)
-        own, nudged = np.split(likelihood.by_row(_nudged(likelihood, case.params))[rows], [1], 1)
-        slopes.append(np.subtract(*np.split(np.exp(nudged - own), 2, axis=1)))
-        listed = apart.min(axis=1) == 0  # a continuous report is not among the columns
-        predicted = chances[listed, apart[listed].argmin(axis=1)]
+        own, perturbed = np.split(
+            likelihood.by_row(_perturbed(likelihood, case.params))[rows], [1], 1
+        )
+        slopes.append(np.subtract(*np.split(np.exp(perturbed - own), 2, axis=1)))
+        listed = distances.min(axis=1) == 0  # a continuous report is not among the columns
+        predicted = probabilities[listed, distances[listed].argmin(axis=1)]
         error = np.max(np.abs(np.exp(own[listed, 0]) - predicted), initial=error)
     if not error < 1e-6:
         return False, f"the likelihood and the probabilities differ by up to {error:.1g}"
@@ -167,7 +180,7 @@ def _likelihood_agrees(case: _Case) -> tuple[bool, str]:
     return bool(worst < _MOST_Z), f"its slope at the true values is up to {worst:.1f} SDs from 0"
 
 
-def _nudged(likelihood: Likelihood, params: Mapping[str, float]) -> np.ndarray:
+def _perturbed(likelihood: Likelihood, params: Mapping[str, float]) -> np.ndarray:
     """The values; then with each parameter raised a little; then with each lowered."""
     space = likelihood.space
     values = space.vector(params)

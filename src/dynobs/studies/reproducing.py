@@ -120,7 +120,11 @@ class Paper:
         outcomes, numbers = zip(*(done[number] for number in sorted(done)), strict=True)
         cohorts = pd.concat(outcomes, ignore_index=True)[["cohort", *OUTCOMES]]
         claims = claims_table(self.claims, cohorts).reset_index(drop=True)
-        tables = {"claims": claims, "cohorts": cohorts, "numbers": _spread(pd.concat(numbers))}
+        tables = {
+            "claims": claims,
+            "cohorts": cohorts,
+            "numbers": _over_cohorts(pd.concat(numbers)),
+        }
         return self._results(tables, first, start, simulated=data is None)
 
     def _results(self, tables: dict, first: Parts, cohort: Cohort, simulated: bool) -> Results:
@@ -150,7 +154,7 @@ def _numbers(parts: Parts) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["case", "quantity", "paper", "ours"])
 
 
-def _spread(numbers: pd.DataFrame) -> pd.DataFrame:
+def _over_cohorts(numbers: pd.DataFrame) -> pd.DataFrame:
     """Each quantity's printed value, and the median and range of ours over the cohorts."""
     groups = numbers.groupby(["case", "quantity"], sort=False)
     ours = groups["ours"].agg(median="median", lowest="min", highest="max")

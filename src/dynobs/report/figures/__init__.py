@@ -15,7 +15,6 @@ from dynobs.report.figures.contexts import (
     plot_switch_distribution,
     plot_trial_counts,
 )
-from dynobs.report.figures.exceedance import plot_exceedance_matrix
 from dynobs.report.figures.fits import (
     plot_beliefs,
     plot_corner,
@@ -28,6 +27,7 @@ from dynobs.report.figures.planning import (
     plot_against_subjects,
     plot_confusion,
     plot_design_scores,
+    plot_exceedance_matrix,
     plot_recovery,
 )
 from dynobs.report.figures.predictive import plot_predictive, predictive_table

@@ -1,4 +1,4 @@
-"""Figures of simulation studies: recovery, power and the scores of designs."""
+"""Figures of model comparison and of simulation studies: recovery, power and designs' scores."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from dynobs.report import style
-from dynobs.report.figures.exceedance import plot_exceedance_matrix
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,6 +50,38 @@ def plot_recovery(estimates: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for chosen, marker, colour in ((~missed, "o", 0), (missed, "x", 1)):
         ax.scatter(true[chosen], found[chosen], 14, style.colour(colour), marker=marker, alpha=0.7)
     ax.set(xlabel="true", ylabel="recovered", yscale="log" if wide else "linear")
+    return ax
+
+
+def plot_exceedance_matrix(probabilities: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Probabilities as coloured, numbered cells: say, a row a pair of models, a column a study.
+
+    Parameters
+    ----------
+    probabilities
+        Numbers from 0 to 1. The table's labels become those of the axes.
+    ax
+        The axes to draw on. By default, new ones.
+
+    Returns
+    -------
+    Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> figures.plot_exceedance_matrix(pd.DataFrame({"study 1": [0.9, 0.2]}, ["a > b", "a > c"]))
+    """
+    ax, values = style.axes(ax), probabilities.to_numpy(float)
+    ax.imshow(values, cmap="PuOr", vmin=0, vmax=1, aspect="auto")
+    for (row, column), value in np.ndenumerate(values):
+        colour = "white" if abs(value - 0.5) > 0.3 else "black"
+        number = "" if np.isnan(value) else f"{value:.2f}"
+        ax.text(column, row, number, ha="center", va="center", color=colour)
+    ax.set_xticks(range(values.shape[1]), [style.label(name) for name in probabilities.columns])
+    ax.set_yticks(range(values.shape[0]), [style.label(name) for name in probabilities.index])
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
     return ax
 
 
@@ -114,8 +145,8 @@ def plot_against_subjects(
     """
     ax, ceiling = style.axes(ax), 1 if value == "power" else None
     for index, (level, rows) in enumerate(table.groupby(by, sort=False)):
-        mean, reach = rows[value], 2 * rows[f"{value}_se"]
-        low, high = ((mean + side * reach).clip(0, ceiling) for side in (-1, 1))
+        mean, half_width = rows[value], 2 * rows[f"{value}_se"]
+        low, high = ((mean + side * half_width).clip(0, ceiling) for side in (-1, 1))
         name = style.label(f"{level} trials" if by == "trials" else level)
         style.band(ax, rows["subjects"], mean, low, high, style.colour(index), name, marker="o")
     sizes = table["subjects"].unique()

@@ -33,7 +33,9 @@ def learner(name: str) -> Model:
 def subjects(cohort: Cohort, data: pd.DataFrame | None) -> dict[str, "Reproduced"]:
     """An experiment for each sequence: Bayesian learners at Table 2's medians, or a user's."""
     tables = (
-        {n: _answered(cohort, n, BAYESIAN) for n in SEQUENCES} if data is None else _split(data)
+        {n: _simulated_trials(cohort, n, BAYESIAN) for n in SEQUENCES}
+        if data is None
+        else _split(data)
     )
     found = {
         name: Reproduced(trials, {}, _settings(cohort, name), AS_PRINTED, False, sequence=name)
@@ -46,7 +48,11 @@ def subjects(cohort: Cohort, data: pd.DataFrame | None) -> dict[str, "Reproduced
 
 def simulations(cohort: Cohort) -> dict[str, Findings]:
     return {
-        **{f"{o}, {n}": Experiment(_answered(cohort, n, o)) for o in CONTROLS for n in SEQUENCES},
+        **{
+            f"{o}, {n}": Experiment(_simulated_trials(cohort, n, o))
+            for o in CONTROLS
+            for n in SEQUENCES
+        },
         **{f"five dots, {name}": FiveDots(cohort, name) for name in paper.FIVE_DOT_ADVANTAGE},
         **{f"tracking {dots} dots": Tracking(cohort, dots) for dots in paper.TRACKING_ERRORS},
         **{f"recovery, {name}": Recovery(cohort, name) for name in paper.LEARNERS},
@@ -150,7 +156,7 @@ class Tracking(Findings):
         printed, gamma = paper.TRACKING_ERRORS[self.dots], paper.TRACKING_GAMMA[self.dots]
 
         def error(name: str, gamma: float = gamma, statistic: str = "median") -> float:
-            values = _own(name, paper.FIVE_DOT_OBSERVER | {"gamma": gamma})
+            values = _values_for(name, paper.FIVE_DOT_OBSERVER | {"gamma": gamma})
             return tracking_error(learner(name), frames, values)[statistic].item()
 
         found = {}
@@ -173,7 +179,7 @@ class Recovery(Findings):
     @step
     def study(self) -> dict[str, pd.DataFrame]:
         trials = _design(self.cohort, paper.WALK_2, 6, "recovery")
-        sets = [_own(self.name, values) for values in paper.RECOVERY_SETS]
+        sets = [_values_for(self.name, values) for values in paper.RECOVERY_SETS]
         replicates, settings = 1 if self.cohort.quick else 6, _settings(self.cohort, self.name)
         return recover(
             learner(self.name), trials, sets, replicates, figures=False, **settings
@@ -203,7 +209,7 @@ def _design(cohort: Cohort, name: str, count: int, purpose: object, **options: A
     return design(name, count, trials, cohort.seed_for(purpose, name), **options)
 
 
-def _answered(cohort: Cohort, sequence: str, observer: str) -> pd.DataFrame:
+def _simulated_trials(cohort: Cohort, sequence: str, observer: str) -> pd.DataFrame:
     """One of the four experiments, answered by observers at Table 2's medians."""
     trials = _design(cohort, sequence, paper.SUBJECTS[sequence], "experiment")
     values = paper.MEDIANS[sequence, BAYESIAN if observer == BAYESIAN else INSTANTANEOUS]
@@ -215,7 +221,7 @@ def _answered(cohort: Cohort, sequence: str, observer: str) -> pd.DataFrame:
     return learner(observer).simulate(trials, values, cohort.seed_for(observer, sequence))
 
 
-def _own(name: str, values: dict[str, float]) -> dict[str, float]:
+def _values_for(name: str, values: dict[str, float]) -> dict[str, float]:
     """Those of the values that this learner has a parameter for."""
     known = {record.name for record in learner(name).declare(None)}
     return {key: value for key, value in values.items() if key in known}
@@ -224,13 +230,13 @@ def _own(name: str, values: dict[str, float]) -> dict[str, float]:
 def _split(data: pd.DataFrame) -> dict[str, pd.DataFrame]:
     require(data, ["time", "response", *learner(BAYESIAN).columns], "This reproduction")
     if "sequence" not in data:
-        return {_resembled(data): data}
+        return {_likeliest_sequence(data): data}
     known = data["sequence"].isin(SEQUENCES).to_numpy()
     refuse(data, ~known, "sequence", f"is not one of {', '.join(SEQUENCES)}")
     return {name: rows for name in SEQUENCES if len(rows := data[data["sequence"] == name])}
 
 
-def _resembled(data: pd.DataFrame) -> str:
+def _likeliest_sequence(data: pd.DataFrame) -> str:
     if has_jumps(data):
         return paper.JUMPS
     power = analysis.noise_spectrum(data)["amplitude"] ** 2

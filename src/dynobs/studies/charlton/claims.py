@@ -90,7 +90,9 @@ def _tests(table: str, *wanted: dict[str, str], subjects: str = ALL, null: bool 
 
     def judge(found: Experiment) -> Outcome:
         tests = getattr(found, table)
-        rows = [select(tests, subjects=subjects, **_theirs(found, w)).iloc[0] for w in wanted]
+        rows = [
+            select(tests, subjects=subjects, **_in_their_names(found, w)).iloc[0] for w in wanted
+        ]
         if any(np.isnan(row["p"]) for row in rows):
             raise InputError("No subject has the estimates that this needs.")
         return " and ".join(map(statistic_words, rows)), all((r["p"] < ALPHA) != null for r in rows)
@@ -98,7 +100,7 @@ def _tests(table: str, *wanted: dict[str, str], subjects: str = ALL, null: bool 
     return judge
 
 
-def _theirs(found: Experiment, where: dict[str, str]) -> dict[str, str]:
+def _in_their_names(found: Experiment, where: dict[str, str]) -> dict[str, str]:
     """A table names its own contrasts, and one without phases is taken as the test phase."""
     names = dict(zip(("low", "high"), low_and_high(found.trials) or (), strict=False))
     names |= {} if "phase" in found.trials else {TEST: ""}
@@ -114,7 +116,7 @@ def _mean_run(found: Experiment) -> Outcome:
 
 def _size_of_the_bias(found: Experiment) -> Outcome:
     table = select(found.sdt_by_condition, cue_condition=VERIDICAL)
-    table = select(labelled(table), **_theirs(found, {"contrast": "low"}))
+    table = select(labelled(table), **_in_their_names(found, {"contrast": "low"}))
     medians = [select(table, phase=phase)["normalised_bias"].median() for phase in _PHASES]
     return listed(medians, ".2f"), np.allclose(medians, [1.084, 0.31], rtol=0.5)
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.analysis.contexts import favoured_sides, task_statistics, with_contexts
-from dynobs.analysis.regression import t_test
+from dynobs.analysis.significance import t_test
 from dynobs.checks import whole_number
 from dynobs.errors import InputError
 from dynobs.inference import Fit
@@ -156,7 +156,7 @@ def group_bias(biases: pd.DataFrame) -> pd.DataFrame:
         name: {"n": means[name].count(), "n_positive": (means[name] > 0).sum()} for name in means
     }
     return pd.DataFrame(
-        {"model": biases["model"][0], "quantity": name, **counts[name], **t_test(values.to_numpy())}
+        {"model": biases["model"][0], "quantity": name, **counts[name], **t_test(values)}
         for name, values in means.items()
     )
 

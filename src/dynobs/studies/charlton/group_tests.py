@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from dynobs.analysis.rank_tests import rank_sum, signed_rank
+from dynobs.analysis.significance import rank_sum, signed_rank
 from dynobs.trials import labels, text
 
 VERIDICAL, AMBIGUOUS, ALL = "veridical", "ambiguous", "all"

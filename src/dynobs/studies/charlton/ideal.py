@@ -36,12 +36,34 @@ class Simulation:
     levels: np.ndarray
 
     def accuracy(self) -> float:
-        """The share of correct choices. A stimulus of 0 counts as half correct."""
+        """The share of correct choices. A stimulus of 0 counts as half correct.
+
+        Returns
+        -------
+        float
+            A number from 0 to 1.
+
+        Examples
+        --------
+        >>> run = charlton.simulate_ideal(10_000, seed=1)
+        >>> run.accuracy()
+        """
         correct = (1 + np.outer(np.sign(self.levels), [-1, 1])) / 2
         return float((self.counts * correct).sum() / self.counts.sum())
 
     def psychometric(self) -> pd.DataFrame:
-        """`context`, `contrast`, `stimulus`, `n_trials` and `p_positive`."""
+        """The share of positive choices, `p_positive`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `context`, `contrast` and `stimulus`, with its `n_trials`.
+
+        Examples
+        --------
+        >>> run = charlton.simulate_ideal(10_000, seed=1)
+        >>> run.psychometric()
+        """
         counts = self.counts.sum(axis=(0, 1))
         axes = {"context": _CONTEXTS, "contrast": self.contrasts, "stimulus": self.levels}
         return _means(axes, "p_positive", counts[..., 1], counts.sum(axis=-1))
@@ -49,8 +71,21 @@ class Simulation:
     def aligned_bias(self, by_previous_run: bool = False) -> pd.DataFrame:
         """The mean shift of the threshold towards the true context, in the skewed contexts.
 
-        Columns: `previous_run` if asked, `trials_since_switch`, `contrast`, `n_trials` and
-        `aligned_bias`, which is NaN where there was no trial.
+        Parameters
+        ----------
+        by_previous_run
+            Whether to split the trials by `previous_run` too, the length of the previous context.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `trials_since_switch` and `contrast`, with `n_trials` and
+            `aligned_bias`. That is NaN where there was no trial.
+
+        Examples
+        --------
+        >>> run = charlton.simulate_ideal(10_000, seed=1)
+        >>> run.aligned_bias()
         """
         if not self.thresholds.size:
             raise InputError("The aligned bias needs a simulation with thresholds=True.")

@@ -9,7 +9,7 @@ from dynobs.comparison import compare, compare_pairs
 from dynobs.inference import Fit
 from dynobs.inference.criticism.residuals import worst_first
 from dynobs.inference.criticism.subject import POOLED
-from dynobs.report.figures.exceedance import plot_exceedance_matrix
+from dynobs.report.figures.planning import plot_exceedance_matrix
 from dynobs.report.page import Page
 from dynobs.studies.draft import Draft
 from dynobs.studies.fit_report import panels, words

@@ -30,7 +30,7 @@ def counts_of(name: str, given: int | Sequence[int], lowest: int, highest: int) 
     return sorted({whole_number(name, each, lowest, highest) for each in listed})
 
 
-def over_groups(
+def bootstrap_groups(
     statistic: Statistic, pool: np.ndarray, size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A statistic's mean over groups drawn with replacement, and that mean's standard error.
@@ -47,11 +47,13 @@ def over_groups(
     return found.mean(axis=0), np.sqrt(between + found.var(axis=0, ddof=1) / GROUPS)
 
 
-def verdicts(maker: int, criteria: np.ndarray) -> np.ndarray:
+def verdicts(true_index: int, criteria: np.ndarray) -> np.ndarray:
     """Whether each group's verdict is right, whether it is wrong, and whether its sum is right."""
     winners, sums = decisive_winners(criteria / -2, DECISIVE), criteria.sum(axis=1)
-    best_sum = sums[:, maker] < np.delete(sums, maker, axis=1).min(axis=1) - 1e-6
-    return np.column_stack([winners == maker, (winners != maker) & (winners >= 0), best_sum])
+    best_sum = sums[:, true_index] < np.delete(sums, true_index, axis=1).min(axis=1) - 1e-6
+    return np.column_stack(
+        [winners == true_index, (winners != true_index) & (winners >= 0), best_sum]
+    )
 
 
 def power_table(
@@ -59,13 +61,13 @@ def power_table(
 ) -> pd.DataFrame:
     """A row for each true model and size of group; NaN with under two fitted subjects."""
     rows = []
-    for maker, label in enumerate(labels):
+    for true_index, label in enumerate(labels):
         pool = criteria_of(records, label, labels, criterion)
         for size in sizes:
             means = errors = np.full(len(_OUTCOMES), np.nan)
             if len(pool) > 1:
                 rng = stream(seed, "groups", label, size)
-                means, errors = over_groups(partial(verdicts, maker), pool, size, rng)
+                means, errors = bootstrap_groups(partial(verdicts, true_index), pool, size, rng)
             row: dict[str, Any] = {"model": label, "subjects": size}
             for name, mean, error in zip(_OUTCOMES, means, errors, strict=True):
                 row |= {name: mean, f"{name}_se": np.maximum(error, 1 / GROUPS)}
@@ -86,11 +88,11 @@ def _precisions(estimates: pd.DataFrame, sizes: list[int], seed: int) -> Iterato
             found = np.full((2, 2), np.nan)
             if len(pool) > 1:
                 rng = stream(seed, "precision", model, size)
-                found = np.array(over_groups(_twin_errors, pool, 2 * size, rng))
+                found = np.array(bootstrap_groups(_split_half_errors, pool, 2 * size, rng))
             yield model, name, size, np.median(pool[:, 1]), *found.T.ravel()
 
 
-def _twin_errors(groups: np.ndarray) -> np.ndarray:
+def _split_half_errors(groups: np.ndarray) -> np.ndarray:
     """Gini's estimate of the SD, and the bias, from each group's two halves.
 
     The pool's own chance error is common to both halves, and so stays out of the SD.

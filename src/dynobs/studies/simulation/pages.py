@@ -57,7 +57,7 @@ def failures_sentence(failures: pd.DataFrame) -> list[str]:
     ]
 
 
-def close(draft: Draft, scenario: Scenario, trials: str) -> None:
+def add_methods(draft: Draft, scenario: Scenario, trials: str) -> None:
     """The failures, and the methods that every study has. `trials` says what was presented."""
     page, settings = draft.page, scenario.settings
     if len(draft.tables["failures"]):

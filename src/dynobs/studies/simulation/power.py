@@ -163,7 +163,7 @@ def _results(
     pages.show_recovery(draft.page, tables["recovery"])
     draft.fit_notes("notes")
     described = "; and on ".join(each.source.describe() for each in scenarios.values())
-    pages.close(draft, scenario, described)
+    pages.add_methods(draft, scenario, described)
     draft.page.methods(METHODS)
     return draft.results()
 

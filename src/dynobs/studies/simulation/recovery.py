@@ -119,7 +119,7 @@ def _results(
     if figures:
         pages.draw_parameters(draft, "recovery", tables["estimates"], plot_recovery)
     draft.fit_notes("notes")
-    pages.close(draft, scenario, scenario.source.describe())
+    pages.add_methods(draft, scenario, scenario.source.describe())
     page.methods(
         f"The verdict calls a parameter poorly recovered if its median absolute error is above "
         f"{_PRECISE}% of the true value, unless true and recovered values correlate by {_TRACKS} "

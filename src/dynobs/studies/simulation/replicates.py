@@ -31,7 +31,7 @@ class Replicate:
     """All that one simulated subject depends on. Its `repr` identifies it in a store."""
 
     models: tuple[Model, ...]
-    maker: int  # the model that gives the responses
+    true_index: int  # of the model that gives the responses
     truth: Truth
     number: int
     sequence: Designed | OwnSequence
@@ -42,34 +42,40 @@ class Replicate:
 
     @property
     def place(self) -> dict[str, Any]:
-        label = self.models[self.maker].label
+        label = self.models[self.true_index].label
         return {"model": label, "set": self.truth.name, "replicate": self.number}
 
     def stream(self, use: str) -> np.random.Generator:
         return stream(self.settings.seed, self.purpose, use, *self.place.values())
 
     def prepare(self) -> tuple[list[Model], pd.DataFrame, dict[str, float]]:
-        """The models as this subject's trials settle them, the trials, and the true values."""
+        """The models with this subject's data defaults, the trials, and the true values."""
         trials = self.sequence.draw(self.stream("trials"))
         models = [model.with_data_defaults(trials) for model in self.models]
-        return models, trials, self.truth.draw(models[self.maker], trials, self.stream("truth"))
+        return (
+            models,
+            trials,
+            self.truth.draw(models[self.true_index], trials, self.stream("truth")),
+        )
 
-    def answer(self, maker: Model, trials: pd.DataFrame, truth: dict[str, float]) -> pd.DataFrame:
+    def answer(
+        self, true_model: Model, trials: pd.DataFrame, truth: dict[str, float]
+    ) -> pd.DataFrame:
         """The trials with new responses. One that was missed stays so, in the history too."""
-        likelihood = maker.likelihood(trials)
+        likelihood = true_model.likelihood(trials)
         values, rng = likelihood.space.vector(truth), self.stream("responses")
-        return maker.with_response(trials, likelihood.simulate(values, rng))
+        return true_model.with_response(trials, likelihood.simulate(values, rng))
 
 
 def simulate_and_fit(replicate: Replicate) -> dict[str, Any]:
-    """The truth, each model's scores, the maker's estimates and any failures, as JSON values."""
+    """The truth, all scores, the true model's estimates and any failures, as JSON values."""
     models, trials, truth = replicate.prepare()
-    maker = models[replicate.maker]
-    answered, name = replicate.answer(maker, trials, truth), repr(replicate.place)
+    true_model = models[replicate.true_index]
+    answered, name = replicate.answer(true_model, trials, truth), repr(replicate.place)
     found: dict[str, Any] = {"true": truth, "scores": {}, "failures": {}}
     scores_only = replace(replicate.settings, intervals=False, bootstrap=0)
     for model in models:
-        settings = replicate.settings if model is maker else scores_only
+        settings = replicate.settings if model is true_model else scores_only
         try:
             fit = fit_subject(Task(model, name, answered, np.ones(len(trials)), settings))
         except InputError as error:
@@ -77,7 +83,7 @@ def simulate_and_fit(replicate: Replicate) -> dict[str, Any]:
             found["failures"][model.label] = str(error).removeprefix(prefix)
             continue
         found["scores"][model.label] = fit.scores
-        if model is maker:
+        if model is true_model:
             summary = fit.summary(replicate.level)
             rows = np.transpose([summary[column] for column in ("estimate", "lower", "upper")])
             found["estimates"] = dict(zip(summary["parameter"], rows.tolist(), strict=True))
@@ -116,15 +122,15 @@ class Scenario:
         listed = listed_models(models)
         source = source_of(trials, options, any(model.uses_history for model in listed))
         sample = source.sample()
-        settled = [model.with_data_defaults(sample) for model in listed]
+        resolved = [model.with_data_defaults(sample) for model in listed]
         tables = [each.table for each in source.sequences] if isinstance(source, Supplied) else []
-        for model in settled:
+        for model in resolved:
             model.check_simulation(sample)
             for table in tables or [sample]:
                 model.likelihood(table)
-        truths = truths_of(params, settled, sample)
-        # Each fresh sequence settles the options that the user left open for itself.
-        chosen = tuple(settled if tables else listed)
+        truths = truths_of(params, resolved, sample)
+        # Each fresh sequence gives its own defaults to the options that the user left open.
+        chosen = tuple(resolved if tables else listed)
         return cls(chosen, truths, source, settings, criterion or known[0], level)
 
     @property
@@ -137,12 +143,12 @@ class Scenario:
     def replicates(self, replicates: int, purpose: str) -> Iterator[Replicate]:
         """That many of each model at each of its sets."""
         code = tuple(model.code_digest() for model in self.models)
-        for maker, label in enumerate(self.labels):
+        for true_index, label in enumerate(self.labels):
             for index, truth in enumerate(self.truths[label]):
                 for number in range(1, replicates + 1):
                     sequence = self.source.pick(index + number - 1, truth.subject)
                     rest = sequence, self.settings, self.level, purpose, code
-                    yield Replicate(self.models, maker, truth, number, *rest)
+                    yield Replicate(self.models, true_index, truth, number, *rest)
 
 
 def run_scenarios(

@@ -248,7 +248,7 @@ def _results(
         draft.show("confirmation")
         power.show_power(draft, "candidate", figures)
         draft.page.methods(power.METHODS)
-    pages.close(draft, baseline, f"{baseline.source.describe()}, as the baseline")
+    pages.add_methods(draft, baseline, f"{baseline.source.describe()}, as the baseline")
     draft.page.methods("A fit to sampled responses has ½ taken off for each free parameter.")
     return draft.results()
 

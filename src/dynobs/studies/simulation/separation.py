@@ -24,33 +24,41 @@ _TOLERANCE = 1e-3  # of a sum of probabilities, some of which come from quadratu
 def separate(replicate: Replicate) -> dict[str, Any]:
     """The expected log-likelihood that each rival loses, as JSON values."""
     models, trials, truth = replicate.prepare()
-    maker = models[replicate.maker]
-    answered = replicate.answer(maker, trials, truth)
-    found = expected_differences(maker, models, answered, truth, replicate.settings.starts)
+    true_model = models[replicate.true_index]
+    answered = replicate.answer(true_model, trials, truth)
+    found = expected_differences(true_model, models, answered, truth, replicate.settings.starts)
     if found is not None:
         return {"differences": found, "exact": True, "failures": {}}
     record = simulate_and_fit(replicate)
-    differences = {} if record["failures"] else sampled_differences(maker.label, record["scores"])
+    differences = (
+        {} if record["failures"] else sampled_differences(true_model.label, record["scores"])
+    )
     return {"differences": differences, "exact": False, "failures": record["failures"]}
 
 
-def sampled_differences(maker: str, scores: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+def sampled_differences(
+    true_model: str, scores: Mapping[str, Mapping[str, float]]
+) -> dict[str, float]:
     """The same from fits to sampled responses, where each parameter gains about ½ by chance."""
     fair = {name: own["log_likelihood"] - own["n_parameters"] / 2 for name, own in scores.items()}
-    return {name: fair[maker] - value for name, value in fair.items() if name != maker}
+    return {name: fair[true_model] - value for name, value in fair.items() if name != true_model}
 
 
 def expected_differences(
-    maker: Model, models: list[Model], answered: pd.DataFrame, truth: dict[str, float], starts: int
+    true_model: Model,
+    models: list[Model],
+    answered: pd.DataFrame,
+    truth: dict[str, float],
+    starts: int,
 ) -> dict[str, float] | None:
     """None if responses are continuous, or if a model learns from them."""
-    own = maker.likelihood(answered)
+    own = true_model.likelihood(answered)
     if any(model.is_closed_loop for model in models):
         return None
     copies = {model.label: _Copies.made(model, answered, own.responses) for model in models}
     if not all(each.is_exact(answered["response"].to_numpy()) for each in copies.values()):
         return None
-    logs = copies.pop(maker.label).by_row(own.space.vector(truth)[None])[:, 0]
+    logs = copies.pop(true_model.label).by_row(own.space.vector(truth)[None])[:, 0]
     chances = np.exp(logs)
     best = chances[chances > 0] @ logs[chances > 0]
     return {

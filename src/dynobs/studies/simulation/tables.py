@@ -105,12 +105,14 @@ def share_se(share: pd.Series, n: pd.Series) -> pd.Series:
     return (shrunk * (1 - shrunk) / (n + 4)) ** 0.5
 
 
-def criteria_of(records: list[Record], maker: str, labels: list[str], criterion: str) -> np.ndarray:
-    """Replicates × models on the deviance scale, for one maker's that every model could fit."""
+def criteria_of(
+    records: list[Record], true_model: str, labels: list[str], criterion: str
+) -> np.ndarray:
+    """Replicates × models as deviances, for those of one true model that all could fit."""
     rows = [
         [record["scores"][label][criterion] for label in labels]
         for record in records
-        if record["model"] == maker and not record["failures"]
+        if record["model"] == true_model and not record["failures"]
     ]
     return -2 * AS_LOG_EVIDENCE[criterion] * np.array(rows, float).reshape(-1, len(labels))
 
@@ -118,11 +120,11 @@ def criteria_of(records: list[Record], maker: str, labels: list[str], criterion:
 def confusion_table(records: list[Record], labels: list[str], criterion: str) -> pd.DataFrame:
     """How often each model is `chosen` for each model's subjects. A tie is split evenly."""
     parts = []
-    for maker in labels:
-        scores = criteria_of(records, maker, labels, criterion)
+    for true_model in labels:
+        scores = criteria_of(records, true_model, labels, criterion)
         best = scores <= scores.min(axis=1, keepdims=True) + 1e-6
         count = (best / best.sum(axis=1, keepdims=True)).sum(axis=0)
-        columns = {"model": maker, "chosen": labels, "count": count, "n": len(scores)}
+        columns = {"model": true_model, "chosen": labels, "count": count, "n": len(scores)}
         parts.append(pd.DataFrame(columns))
     table = pd.concat(parts, ignore_index=True)
     share = table["count"] / table["n"]
