@@ -15,6 +15,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 
+extra_css: [docs/site.css]
+
 nav:
   - Start:
       - Overview: README.md

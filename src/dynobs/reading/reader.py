@@ -93,7 +93,7 @@ class Reading:
 
     @contextmanager
     def located(self) -> Iterator[None]:
-        """Make an error about a cell name its file, line and column, and not its row in `trials`.
+        """Inside this block, an error about a bad cell names its file, line and column.
 
         Yields
         ------

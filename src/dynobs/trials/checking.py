@@ -124,9 +124,9 @@ def _repeats(trials: pd.DataFrame, counter: str, by: Iterable[str] | None = None
     """The rows that repeat a trial. It may have frames, and one answer of each kind of report."""
     columns = [*present(trials, [*(LABELS if by is None else by), "report"]), counter]
     answer = present(trials, ["response", "stimulus", "auditory"])[:1]
-    repeated = ~np.logical_or.reduce([pd.isna(trials[name].values) for name in (counter, *answer)])
+    repeated = ~np.logical_or.reduce([pd.isna(trials[name].array) for name in (counter, *answer)])
     counted = np.flatnonzero(repeated)
-    keys = (pd.factorize(trials[name].values)[0][counted] for name in reversed(columns))
+    keys = (pd.factorize(trials[name].array)[0][counted] for name in reversed(columns))
     repeated[counted[distinct_rows(keys, len(counted))[1]]] = False
     return repeated
 
