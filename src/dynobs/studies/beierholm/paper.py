@@ -64,32 +64,40 @@ RECOVERY_SETS = [
 ]
 
 CAVEATS = (
-    "The simulated subjects are Bayesian learners at the medians of Table 2, in the paper's group "
-    "sizes. All subjects of a sequence share one set of parameters, so they vary less than people.",
+    "The simulated subjects are Bayesian learners whose parameters are the medians of Table 2, and "
+    "the groups have the paper's sizes. All subjects of a sequence share one set of parameters, so "
+    "they vary less than people.",
     "The first cohort is fitted by MCMC and compared by WAIC, as in the paper. To save time, the "
     "others are fitted by maximum likelihood and compared by AIC.",
-    "The log rule (log-learner) is our inference, and is not in the paper. It averages log "
-    "precisions, where eq. 11 averages precisions. It comes closer to Figure 6 and to the printed "
-    "tracking errors, so we judge those with it and show eq. 11 beside it. Table 2 uses eq. 11.",
-    "Learners update once a trial, since the printed horizons follow from the printed γ only with "
-    "steps of 2 s. Only the tracking errors use every frame.",
-    "The text calls the tracking error a mean, but its figures are medians, which we judge.",
-    "Eq. 2 can find memory in an observer who has none, except on the sinusoid. The claims use it "
-    "as printed, and the controls try both it and a centred change in SD.",
-    "We compute the likelihood from where the estimate crosses the buttons' borders. The paper's "
-    "histogram of 1,000 simulated sounds is as noisy as the differences between the models.",
-    "Eq. 11 misprints t as t − 1 on its left. We also multiply it by n/(n + 1) for n dots, so that "
-    "γ = 0 is exactly the instantaneous learner.",
+    "The log rule (log-learner) is not in the paper. It averages log precisions, whereas eq. 11 "
+    "averages precisions. It comes closer to Figure 6 and to the printed errors in tracking the "
+    "variance. So we use it to judge those claims, and show the results of eq. 11 beside it. For "
+    "Table 2 we use eq. 11.",
+    "Learners update their beliefs once in each trial, because the printed lengths of memory "
+    "follow from the printed γ only if an update comes every 2 s. Only for the tracking errors do "
+    "they update on every frame.",
+    "The paper's text calls the tracking error a mean, but its numbers are medians. We compare "
+    "them with our medians.",
+    "Except on the sinusoid, eq. 2 can find memory in an observer who has none. The claims use it "
+    "as printed. The controls test both eq. 2 and a version with a centred change in SD.",
+    "We compute the likelihood without sampling, from the points at which the estimate crosses the "
+    "borders between the buttons. The paper uses a histogram of 1,000 simulated sounds, whose "
+    "random error is as large as the differences between the models.",
+    "The left side of eq. 11 has t − 1 where it should have t. We also multiply that equation by "
+    "n/(n + 1) for n dots, so that γ = 0 gives exactly the instantaneous learner.",
     "In Appendix 2, eq. 44 counts the variance of the cloud's centre once too often, eq. 52 does "
     "not follow from eq. 50, and eq. 112 has two wrong signs. We follow eqs. 56, 48, 100 and 119.",
-    "The Bayesian learner's next belief depends on the sound that it heard, which is hidden. The "
-    "likelihood hands on the average over that sound, and simulations keep the noise.",
-    "The lapse rate is fixed at 0, as in the paper. Elsewhere it is free, because stray presses "
-    "inflate σ_A.",
-    "The random walks are not printed. Each cohort draws new ones with the printed spectral peaks, "
-    "and results on them vary with the walk. The rougher the walk, the lower the fitted γ.",
-    "Our times of jumps give the printed levels to within 0.1°, and our four parameter sets for "
-    "recovery span the printed ranges. The sounds reach ±15°, since the paper names no limit.",
+    "The Bayesian learner's next belief depends on its noisy measurement of the sound, which we "
+    "cannot observe. The likelihood passes the average belief to the next trial, whereas "
+    "simulations include that noise.",
+    "The lapse rate is fixed at 0, as in the paper. Elsewhere in dynobs it is free, because "
+    "accidental presses make the estimate of the auditory noise, σ_A, too large.",
+    "The paper does not give its random walks. Each cohort draws new walks that have the printed "
+    "peak frequencies, and the results vary from walk to walk. The rougher the walk is, the lower "
+    "is the fitted γ.",
+    "We chose the times of the jumps so that the SD has the printed levels to within 0.1°. Our "
+    "four sets of parameters for recovery span the printed ranges. The sounds can be as far out as "
+    "±15°, because the paper names no limit.",
 )
 
 TABLES = {

@@ -12,32 +12,38 @@ GROWTH_BY_CUE = {1.0: {"low": 0.188, "high": 0.147}, 0.8: {"low": 0.154, "high":
 NORMALISED_BIAS_BY_CUE = {1.0: 0.31, 0.8: -0.035}
 
 CAVEATS = (
-    "Twelve ideal observers stand in for the people, and their parameters come from the paper's "
-    "effect sizes. So the predictions test whether its design and analyses can find effects of "
-    "those sizes. The six observers of a cue condition are alike, so they vary less than people.",
-    "The stand-ins' σ at the two contrasts differ by the printed 0.303°, and have the ratio of the "
-    "printed growths of the bias, 0.155° to 0.107°. The orientations are σ/2 apart at low "
-    "contrast, as in Figure 3C. For each cue, least squares finds the assumed hazard and cue "
-    "concentration that come closest to the test phase's normalised bias and growth. In training, "
-    "the observers keep that concentration and know the true hazard.",
-    "The first cohort simulates the paper's 57.6 million trials at each setting of the ideal "
-    "observer. To save time, the others simulate a twentieth of that.",
+    "Twelve simulated ideal observers replace the people, and their parameters come from the "
+    "paper's effect sizes. So the predictions test whether its design and analyses can find "
+    "effects of those sizes. The six observers of a cue condition have the same parameters, so "
+    "they vary less than people.",
+    "The simulated observers' noise σ differs between the two contrasts by the printed 0.303°. The "
+    "two values have the same ratio as the printed growths of the bias, 0.155° and 0.107°. At low "
+    "contrast, neighbouring orientations are σ/2 apart, as in Figure 3C. For each cue condition, "
+    "we choose the assumed hazard and the cue concentration by least squares, to match the "
+    "normalised bias and its growth in the test phase. In training, the observers have the same "
+    "concentration and know the true hazard.",
+    "For each setting of the ideal observer, the first cohort simulates the paper's 57.6 million "
+    "trials. To save time, the others simulate a twentieth of that.",
     "We worked from the article's text, without its displayed equations, figures or supplement.",
-    "The stimulus distributions are not printed. Ours are linear ramps, which give the printed 30, "
-    "50 and 70% and a uniform mixture. Model 1's accuracy depends only on that mixture and on σ.",
-    "We read the printed noise σ² as an SD. As a variance, it puts accuracy 20 points too high.",
-    "We read the printed κ as a concentration, as the text says. The table of numbers also has "
-    "Figure A's lowest bias when it is read as the inverse.",
+    "The paper does not give the stimulus distributions. Ours rise or fall linearly with the "
+    "orientation. They give the printed 30, 50 and 70% of clockwise trials, and their average is "
+    "uniform. The accuracy of model 1 depends only on that average and on σ.",
+    "We take the printed noise σ² to be an SD. If it were a variance, the accuracy would be 20 "
+    "percentage points too high.",
+    "We take the printed κ to be a concentration, as the text says. The table of numbers also "
+    "gives the lowest bias in Figure A for the case that κ is the inverse of the concentration.",
     "The bias function, eq. 1, is our reconstruction: C·(1 − exp(−γ(S − 1))) for a context C. S is "
     "1 on a context's first trial. We fit γ together with the weights, and not on a grid.",
-    "The reproduction's GLMs have no lapses, as in the paper. Elsewhere the lapse rate is free. "
-    "A GLM has one context term for both contrasts, so the two tests of growth are nearly one.",
-    "The text says only that the four SDT variants differ in shifts and spreads. Ours cross a "
-    "mirrored or a free shift with a shared or a free spread.",
-    "The ideal observer's aligned bias is the mean shift of its threshold. Figure 3C is simulated "
-    "with the true cue and a true hazard of 0.425.",
-    "We take the end of training as its last 1,000 trials, and Figure 4C as low contrast. The text "
-    "gives neither.",
+    "The GLMs of this reproduction have no lapses, as in the paper. Elsewhere in dynobs the lapse "
+    "rate is free. A GLM has one context term for both contrasts, so the tests of growth at the "
+    "two contrasts are nearly the same test.",
+    "The text says only that the four variants of the signal detection model differ in the shifts "
+    "and spreads of their curves. In ours, the shift is either mirrored between the contexts or "
+    "free in each, and the spread is either shared by the contexts or free in each.",
+    "We measure the ideal observer's aligned bias as the mean shift of its decision threshold. We "
+    "simulate Figure 3C with a cue that is always right and a true hazard of 0.425.",
+    "We take the end of training to be its last 1,000 trials, and Figure 4C to show the low "
+    "contrast. The text says neither.",
 )
 
 TABLES = {
