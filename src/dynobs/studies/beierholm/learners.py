@@ -151,8 +151,12 @@ def tracking_error(model: Model, trials: pd.DataFrame, params: Params) -> pd.Dat
     beliefs = model.beliefs(trials, params)
     if "visual_variance" not in beliefs:
         raise InputError(f"{model.label} does not estimate the dots' variance.")
-    error = 100 * np.abs(beliefs["visual_variance"].to_numpy() / sd**2 - 1)
+    error = percent_errors(beliefs["visual_variance"].to_numpy(), sd)
     return pd.DataFrame({"model": [model.label], "median": np.median(error), "mean": error.mean()})
+
+
+def percent_errors(variance: np.ndarray, nominal_sd: np.ndarray) -> np.ndarray:
+    return 100 * np.abs(variance / nominal_sd**2 - 1)
 
 
 def _mean_steps(trials: pd.DataFrame) -> dict[str, float]:

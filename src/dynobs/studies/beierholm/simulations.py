@@ -1,5 +1,6 @@
 """Simulated observers: the paper's experiments, the controls, and its own simulation studies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from dynobs.models import Model, model
 from dynobs.studies.beierholm import paper
 from dynobs.studies.beierholm.experiment import Experiment, by_model
 from dynobs.studies.beierholm.grid import grid_comparison
-from dynobs.studies.beierholm.learners import median_values, predicted_trials, tracking_error
+from dynobs.studies.beierholm.learners import median_values, percent_errors, predicted_trials
 from dynobs.studies.beierholm.paper import BAYESIAN, EXPONENTIAL, INSTANTANEOUS, LOG, SEQUENCES
 from dynobs.studies.findings import Findings, Numbers, fit_quietly, select, serious_notes, step
 from dynobs.studies.reproducing import Cohort
@@ -155,17 +156,25 @@ class Tracking(Findings):
         frames = _design(self.cohort, paper.SINUSOID, 1, self.dots, n_dots=self.dots, frames=True)
         printed, gamma = paper.TRACKING_ERRORS[self.dots], paper.TRACKING_GAMMA[self.dots]
 
-        def error(name: str, gamma: float = gamma, statistic: str = "median") -> float:
+        sd, unanswered = frames["visual_sd_nominal"].to_numpy(), frames.assign(response=np.nan)
+        # The frames are many, so each learner prepares them once for all values of γ.
+        learners = {
+            name: learner(name).with_data_defaults(frames).likelihood(unanswered)
+            for name in (INSTANTANEOUS, BAYESIAN, LOG, EXPONENTIAL)
+        }
+
+        def error(name: str, gamma: float = gamma, statistic: Callable = np.median) -> float:
             values = _values_for(name, paper.FIVE_DOT_OBSERVER | {"gamma": gamma})
-            return tracking_error(learner(name), frames, values)[statistic].item()
+            beliefs = learners[name].beliefs(learners[name].space.vector(values))
+            return float(statistic(percent_errors(beliefs["visual_variance"], sd)))
 
         found = {}
-        for name in (INSTANTANEOUS, BAYESIAN, LOG, EXPONENTIAL):
+        for name in learners:
             found[f"{name}: median error"] = printed.get(name, printed[EXPONENTIAL]), error(name)
         for name in (LOG, EXPONENTIAL):
             errors = pd.Series({each: error(name, each) for each in np.arange(20) / 20})
             found[f"{name}: best gamma"] = gamma, errors.idxmin()
-        mean = error(INSTANTANEOUS, statistic="mean")
+        mean = error(INSTANTANEOUS, statistic=np.mean)
         return found | {f"{INSTANTANEOUS}: mean error": (printed[INSTANTANEOUS], mean)}
 
 
