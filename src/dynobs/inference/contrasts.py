@@ -112,8 +112,10 @@ class _Region:
 
     def _values(self, move: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values, and their derivatives by the move."""
-        values = self.angles.from_linear(self.centre + self.unit * move)
-        return values, self.unit * np.where(self.angles.logarithmic, values, 1)
+        linear, angles = self.centre + self.unit * move, self.angles
+        np.exp(linear, where=angles.logarithmic, out=linear)
+        values = np.clip(linear, angles.lower, angles.upper)
+        return values, self.unit * np.where(angles.logarithmic, values, 1)
 
     def _room(self, move: np.ndarray) -> tuple[float, np.ndarray]:
         """The log-likelihood above the floor, and its gradient."""

@@ -43,10 +43,6 @@ class Angles:
         """The values, with logarithms for scales."""
         return np.log(values, where=self.logarithmic, out=np.array(values, float))
 
-    def from_linear(self, linear: np.ndarray) -> np.ndarray:
-        values = np.exp(linear, where=self.logarithmic, out=np.array(linear, float))
-        return np.minimum(np.maximum(values, self.lower), self.upper)
-
     @cached_property
     def _first(self) -> np.ndarray:
         return self.linear(self.lower)
@@ -65,9 +61,12 @@ class Angles:
         return np.arcsin(sine) * self.stretch
 
     def values(self, points: np.ndarray) -> np.ndarray:
-        sine = np.sin(points / self.stretch)
-        values = self.from_linear(self._first + self.half * (1 + sine))
-        return np.where(sine == 1, self.upper, values)
+        return _from_angles(np.array(points, float).ravel(), self._facts).reshape(points.shape)
+
+    @cached_property
+    def _facts(self) -> np.ndarray:
+        parts = self.stretch, self._first, self.half, self.logarithmic, self.lower, self.upper
+        return np.column_stack(np.broadcast_arrays(*parts))
 
     def folded(self, points: np.ndarray) -> np.ndarray:
         """Points that have passed a limit, reflected back inside. Their values are the same."""
@@ -83,6 +82,20 @@ class Angles:
         """The values (2, parameters) at point ± reach."""
         ends = self.points(values) + np.array([[-1], [1]]) * reach
         return self.values(np.clip(ends, -self.limit, self.limit))
+
+
+@kernel
+def _from_angles(points: np.ndarray, facts: np.ndarray) -> np.ndarray:
+    """Turn flattened points into their values, in place."""
+    for index in range(len(facts)):
+        stretch, first, half, is_logarithmic, lower, upper = facts[index]
+        for place in range(index, len(points), len(facts)):
+            sine = math.sin(points[place] / stretch)
+            value = first + half * (1 + sine)
+            value = math.exp(value) if is_logarithmic else value
+            value = lower if value < lower else value
+            points[place] = upper if sine == 1 or value > upper else value
+    return points
 
 
 class RealLine:
