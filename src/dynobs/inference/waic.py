@@ -36,6 +36,8 @@ class Waic:
         """The likelihood's `total`, with the pointwise values kept until the next `add`."""
 
         def score(block: slice, terms: np.ndarray) -> tuple[_Scored, np.ndarray]:
+            # A view would keep the whole table, with the learner's states.
+            terms = terms.copy() if self.likelihood.scoring.program.size > 2 * len(terms) else terms
             return _Scored(values[block], terms), self.likelihood.summed(terms)
 
         blocks = list(self.likelihood.map_blocks(score, values))

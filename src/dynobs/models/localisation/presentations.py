@@ -4,6 +4,7 @@ Each row is scored given the earlier reports of its presentation, so the rows' l
 to the logarithm of their joint probability. Each report lapses, or not, on its own.
 """
 
+import weakref
 from collections.abc import Callable, Sequence
 from itertools import product
 from typing import TYPE_CHECKING
@@ -31,7 +32,8 @@ class Presentations:
     """The presentations of one observer's rows."""
 
     def __init__(self, observer: "PlaceObserver") -> None:
-        self._observer, rows, asked = observer, observer.rows, observer.asked
+        # In a cycle of references, each observer's tables would outlive their fit.
+        self._observer, rows, asked = weakref.proxy(observer), observer.rows, observer.asked
         self._kind = np.where(asked.unity, 2, asked.of_light)
         self.any_shared = len(rows.first_rows) < len(rows)
         if self.any_shared:
