@@ -4,10 +4,6 @@ The peers run in the Python that the variable PEERS_PYTHON names, or else in thi
 are CPU times, and the data are the peers' own samples.
 """
 
-import json
-import os
-import subprocess
-import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -24,15 +20,10 @@ FORMULA = "s1 + s2 + lag(response) + lag(category)"
 
 
 def run(quick: bool) -> Iterator[Result]:
-    python = os.environ.get("PEERS_PYTHON", sys.executable)
     for peer, comparison in {"pyhgf": hgf_posterior, "psytrack": drifting_weights}.items():
-        probe = subprocess.run([python, "-c", f"import {peer}"], capture_output=True, check=False)
-        if probe.returncode:
-            print(f"{peer} is not installed, so its comparison is left out.", file=sys.stderr)
-            continue
-        theirs = json.loads(subprocess.check_output([python, peers.__file__, peer]))
-        with warnings.catch_warnings(action="ignore", category=FitWarning):
-            yield comparison(theirs)
+        if theirs := peers.results(peer):
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                yield comparison(theirs)
 
 
 def _median_time(job: Callable[[int], object]) -> float:

@@ -1,11 +1,14 @@
-"""Fit psytrack or pyhgf to its own sample data, and print the data, the fit and its CPU time.
+"""Fit a peer, and print its results and its time as JSON.
 
-    python benchmarks/peers.py psytrack|pyhgf
+    python benchmarks/peers.py psytrack|pyhgf|nutpie
 
+The first two fit their own sample data. The last reads its data, as JSON, from standard input.
 This file does not import dynobs, so that the peers can have an environment of their own.
 """
 
 import json
+import os
+import subprocess
 import sys
 import time
 from contextlib import redirect_stdout
@@ -95,7 +98,53 @@ def fit_pyhgf() -> dict:
     return found
 
 
+def fit_nutpie() -> dict:
+    """Pooled psychometric curves, on binomial counts, by PyMC with nutpie's defaults.
+
+    `scales` has the centre and the unit of each parameter's prior, on the real line. The lapse
+    alone is non-centred, which suits these data best. The time leaves out compiling.
+    """
+    import arviz
+    import nutpie
+    import pymc
+
+    given, real = json.load(sys.stdin), {}
+    subject, stimulus, ones, trials = (np.array(each) for each in given["counts"])
+    links = {"bias": lambda x: x, "sigma": pymc.math.exp, "lapse": pymc.math.invprobit}
+    with pymc.Model() as model:
+        for name, (middle, unit) in given["scales"].items():
+            centre, sd = pymc.Normal(f"centre_{name}"), pymc.HalfNormal(f"sd_{name}")
+            if name == "lapse":
+                points = centre + sd * pymc.Normal(name, shape=len(set(subject)))
+            else:
+                points = pymc.Normal(name, centre, sd, shape=len(set(subject)))
+            real[name] = links[name](middle + unit * points)[subject]
+        curve = pymc.math.invprobit((stimulus + real["bias"]) / real["sigma"])
+        pymc.Binomial(
+            "ones", trials, real["lapse"] / 2 + (1 - real["lapse"]) * curve, observed=ones
+        )
+    compiled, start = nutpie.compile_pymc_model(model), time.perf_counter()
+    fit = nutpie.sample(compiled, draws=given["draws"], chains=4, seed=1, progress_bar=False)
+    seconds, names = time.perf_counter() - start, ["^centre_[a-z]+$", "^sd_[a-z]+$"]
+    summary = arviz.summary(fit, names, filter_vars="regex", round_to="none")
+    draws = {name: fit.posterior[name].to_numpy().ravel() for name in summary.index}
+    return {"seconds": seconds, "ess": summary["ess_bulk"].min(), "draws": draws}
+
+
+def results(peer: str, given: object = None) -> dict | None:
+    """Run this file in the Python that PEERS_PYTHON names, or else in this one."""
+    python = os.environ.get("PEERS_PYTHON", sys.executable)
+    if subprocess.run(
+        [python, "-c", f"import {peer}"], capture_output=True, check=False
+    ).returncode:
+        print(f"{peer} is not installed, so its comparison is left out.", file=sys.stderr)
+        return None
+    return json.loads(
+        subprocess.check_output([python, __file__, peer], input=json.dumps(given), text=True)
+    )
+
+
 if __name__ == "__main__":
     with redirect_stdout(sys.stderr):
-        result = {"psytrack": fit_psytrack, "pyhgf": fit_pyhgf}[sys.argv[1]]()
+        result = {"psytrack": fit_psytrack, "pyhgf": fit_pyhgf, "nutpie": fit_nutpie}[sys.argv[1]]()
     print(json.dumps(result, default=lambda array: array.tolist()))

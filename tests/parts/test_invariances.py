@@ -8,6 +8,7 @@ import pytest
 
 import dynobs
 from dynobs.models import BUILT_IN
+from dynobs.models.cohort import Cohort
 from dynobs.parameters.constraints import bare
 
 pytestmark = pytest.mark.filterwarnings("ignore::dynobs.FitWarning")
@@ -125,3 +126,16 @@ def test_every_parameter_takes_a_formula_and_the_gradient_is_exact(name):
     assert total == pytest.approx(likelihood.total(values)[0], rel=1e-7)
     assert (expected != 0).all()
     np.testing.assert_allclose(steps @ gradient, expected, rtol=2e-3, atol=2e-6)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_subjects_score_the_same_together_as_alone(name):
+    model, tables = case(name)[0], [case(name, subject)[1] for subject in (1, 2, 1)]
+    tables[2] = tables[2][:90].assign(response=lambda own: own["response"].mask(own.index < 9))
+    likelihoods = [likelihood_of(model, table) for table in tables]
+    rng = np.random.default_rng(0)
+    values = [
+        k.space.quantiles(rng.uniform(0.3, 0.7, (19, len(k.space.names)))) for k in likelihoods
+    ]
+    alone = np.transpose([each.total(own) for each, own in zip(likelihoods, values, strict=True)])
+    np.testing.assert_allclose(Cohort(likelihoods).totals(np.hstack(values)), alone, rtol=1e-9)

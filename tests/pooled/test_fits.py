@@ -1,5 +1,7 @@
+import json
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -78,6 +80,21 @@ def test_a_saved_fit_keeps_its_population(grouped, tmp_path):
     loaded = dynobs.load(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(loaded.population_summary(0.8), grouped.population_summary(0.8))
     pd.testing.assert_frame_equal(loaded.draws(3), grouped.draws(3))
+
+
+def test_the_posterior_is_the_one_that_pymc_finds():
+    theirs = json.loads(Path(__file__).with_name("pymc.json").read_text())
+    rows = [
+        (subject, stimulus, int(trial < hits))
+        for subject, own in enumerate(zip(theirs["ones"], theirs["trials"], strict=True))
+        for stimulus, hits, count in zip(theirs["stimuli"], *own, strict=True)
+        for trial in range(count)
+    ]
+    table = pd.DataFrame(rows, columns=["subject", "stimulus", "response"])
+    draws = dynobs.fit("sdt", table, hierarchical=True, seed=1).population_draws()
+    for name, quantiles in theirs["quantiles"].items():
+        below = [(draws[name] < each).mean() for each in quantiles]
+        assert below == pytest.approx(theirs["levels"], abs=0.045)  # 3 errors, at an ESS of 1,000
 
 
 def test_neither_threads_nor_units_change_a_result(trials, monkeypatch):

@@ -10,7 +10,7 @@ from dynobs.inference.pooled.population import Covariate, Population
 from dynobs.inference.pooled.sampler import Chains
 from dynobs.parameters import location, probability
 
-MODES = ["direct", "thorough", "emulated"]
+MODES = ["direct", "thorough", "emulated", "interwoven"]
 
 
 class Stretching(Chains):
@@ -34,10 +34,12 @@ def run(records, log_likelihood, held, mode, sweeps=500, sampler=Chains, covaria
     chains = sampler(population, log_likelihood, [np.array(own) for own in held], samples, rng)
     for window in (20, 20, 40):
         chains.adapt(window, mode == "thorough")
-    if mode == "emulated":
+    if mode in ("emulated", "interwoven"):
         chains.emulate()
         # A wrong emulator may cost time, and must change no answer.
         chains.emulator.coefficients[:, 1] += 0.3
+    if mode == "interwoven":  # every parameter counts as vague, so each takes those steps
+        chains._long = np.maximum(chains._long, 3 * chains._short)
     states = []
     for _ in range(sweeps):
         chains.sweep()

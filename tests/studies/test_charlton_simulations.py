@@ -5,7 +5,7 @@ from scipy import stats
 import dynobs
 from dynobs.analysis.contexts import switch_distribution
 from dynobs.designs.contexts import STEPS, stimulus_distributions
-from dynobs.models.discrimination.noise import cue_turns, standard_normal
+from dynobs.numerics.noise import cue_turns, standard_normal
 from dynobs.studies import charlton
 from dynobs.trials.contexts import context_ages
 from reference.charlton import simulated_accuracy

@@ -5,16 +5,17 @@ A *quantity* is a number on each row: a parameter, a belief, a log-likelihood. I
 first entries are the free values and the constants. Each *stage* computes further ones.
 """
 
+import copy
 import inspect
+import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from dynobs.models import loops
-from dynobs.numerics import WIDTH
 from dynobs.parameters import Space
 from dynobs.trials.distinct import distinct_rows
 
@@ -42,6 +43,20 @@ class Stage(ABC):
     start: int
     before: frozenset["Stage"]
     has_partials = False  # if not, it must also run on a complex table, which carries tangents
+    data: np.ndarray  # (cells, columns), in a stage that has a `kind`
+
+    @property
+    def kind(self) -> Hashable | None:
+        """What it must share with other subjects' stages to be `joined`. None if it cannot be."""
+        return None
+
+    def joined(self, stages: Sequence[Self], places: Sequence[np.ndarray], start: int) -> Self:
+        """One stage that does the work of these, whose entries have moved to their `places`."""
+        joined = copy.copy(self)
+        joined.start, joined.size = start, sum(each.size for each in stages)
+        joined.index = np.vstack([k[each.index] for k, each in zip(places, stages, strict=True)])
+        joined.data = np.vstack([each.data for each in stages])
+        return joined
 
     @abstractmethod
     def run(self, table: np.ndarray, n_sets: int) -> None:
@@ -88,16 +103,20 @@ class _Function(Stage):
     def __init__(self, function: Any, given: Arguments, width: int, constants: Any) -> None:
         plan = given.plan(argument_names(function), loops.PARAMETER, loops.BROADCAST)
         self.index, self.size = given.index, len(given.index) * width
-        self._loop, self._data = (function, plan, width), (given.data, constants)
+        self._loop, self.data, self._constants = (function, plan, width), given.data, constants
         self.has_partials = loops.VECTOR not in plan
 
+    @property
+    def kind(self) -> Hashable:
+        return self._loop, pickle.dumps(self._constants)
+
     def run(self, table: np.ndarray, n_sets: int) -> None:
-        loops.over_cells(*self._loop)(table, self.start, self.index, *self._data)
+        loops.over_cells(*self._loop)(table, self.start, self.index, self.data, self._constants)
 
     def partials(self, values: np.ndarray) -> np.ndarray:
         found = np.empty((self.size, self.index.shape[1]))
         loop = loops.over_cells_with_partials(*self._loop)
-        loop(values, self.start, self.index, *self._data, found)
+        loop(values, self.start, self.index, self.data, self._constants, found)
         return found
 
 
@@ -110,15 +129,19 @@ class _WeightedSum(Stage):
         if most < weights.shape[1]:
             order = np.argsort(weights == 0, axis=1, kind="stable")[:, :most]
             index, weights = (np.take_along_axis(each, order, 1) for each in (index, weights))
-        self.index, self._weights = np.ascontiguousarray(index), np.ascontiguousarray(weights)
+        self.index, self.data = np.ascontiguousarray(index), np.ascontiguousarray(weights)
         self.size = len(index)
 
+    @property
+    def kind(self) -> Hashable:
+        return self.index.shape[1]
+
     def run(self, table: np.ndarray, n_sets: int) -> None:
-        loops.weighted_sums(table, self.start, self.index, self._weights)
+        loops.weighted_sums(table, self.start, self.index, self.data)
 
     def partials(self, values: np.ndarray) -> np.ndarray:
-        loops.weighted_sums_of_one(values, self.start, self.index, self._weights)
-        return self._weights
+        loops.weighted_sums_of_one(values, self.start, self.index, self.data)
+        return self.data
 
 
 class Graph:
@@ -201,13 +224,19 @@ class Graph:
         is_fixed = 0 <= place < len(self.space.constants) and not np.ptp(quantity.entries)
         return float(self.space.constants[place]) if is_fixed else None
 
+    def program(self, *quantities: Quantity) -> "Program":
+        """The stages that these quantities need."""
+        needed = frozenset().union(*(each.stages for each in quantities))
+        stages = sorted(needed, key=lambda stage: stage.start)
+        return Program(stages, len(self.space.names), self.space.constants)
+
     def evaluate(self, values: np.ndarray, *quantities: Quantity) -> list[np.ndarray]:
         """Each quantity on each row, for one set of free values, or (rows, sets) for several.
 
         A row with no value has NaN. A vector's items lie along the second axis.
         """
         sets = np.atleast_2d(values)
-        table, found = Program(self, quantities).run(sets)[:, : len(sets)], []
+        table, found = self.program(*quantities).run(sets)[:, : len(sets)], []
         for entries, _, length in quantities:
             own = table[
                 np.maximum(np.add.outer(entries, np.arange(length)) if length else entries, 0)
@@ -218,23 +247,25 @@ class Graph:
 
 
 class Program:
-    """The stages that some quantities need, in order."""
+    """Some stages in order, and the free values and constants that come before them."""
 
-    def __init__(self, graph: Graph, quantities: Iterable[Quantity]) -> None:
-        needed = frozenset().union(*(each.stages for each in quantities))
-        self.stages = sorted(needed, key=lambda stage: stage.start)
-        self._n_free, self._constants = len(graph.space.names), graph.space.constants
-        self._head = self._n_free + len(self._constants)
-        self.size = max([self._head, *(stage.start + stage.size for stage in self.stages)])
+    def __init__(self, stages: list[Stage], n_free: int, constants: np.ndarray) -> None:
+        self.stages, self._n_free, self.constants = stages, n_free, constants
+        self._head = n_free + len(constants)
+        self.size = max([self._head, *(stage.start + stage.size for stage in stages)])
+
+    @property
+    def spans(self) -> list[range]:
+        """The entries of the free values, of the constants, and of each stage."""
+        stages = (range(stage.start, stage.start + stage.size) for stage in self.stages)
+        return [range(self._n_free), range(self._n_free, self._head), *stages]
 
     def run(self, values: np.ndarray, stages: Sequence[Stage] | None = None) -> np.ndarray:
         """The table for free values (sets, free). The last set fills the padding."""
         stages, n_sets = self.stages if stages is None else stages, len(values)
         size = stages[-1].start + stages[-1].size if stages else self._head
-        table = np.empty((size, -(-n_sets // WIDTH) * WIDTH), np.result_type(values, float))
-        table[: self._n_free, :n_sets] = values.T
-        table[: self._n_free, n_sets:] = values[-1, :, None]
-        table[self._n_free : self._head] = self._constants[:, None]
+        values = np.array(values, np.result_type(values, float), order="C")
+        table = loops.new_table(size, values, self.constants)
         for stage in stages:
             stage.run(table, n_sets)
         return table
@@ -259,7 +290,7 @@ class Program:
         """Σ weights·entries and its derivatives, for one set of free values."""
         forward, reverse, directions = self._modes
         flat, adjoint = np.empty(self.size), np.zeros(self.size)
-        flat[: self._n_free], flat[self._n_free : self._head] = values, self._constants
+        flat[: self._n_free], flat[self._n_free : self._head] = values, self.constants
         spans = [slice(stage.start, stage.start + stage.size) for stage in forward]
         if forward:
             sets = np.tile(values + 0j, (max(1, len(directions)), 1))

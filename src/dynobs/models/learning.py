@@ -5,9 +5,10 @@ hand on, followed by its results for this trial. Their other arguments go by nam
 parameters or columns. A built-in learner gets its parameters as `Lanes` of sets.
 """
 
-from collections.abc import Callable, Mapping
+import pickle
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -97,11 +98,22 @@ class Learning(Stage):
     def __init__(
         self, learner: Learner, given: Arguments, starts: np.ndarray, constants: Any
     ) -> None:
-        kind = loops.PARAMETER if loops.is_built_in(learner.step) else loops.NUMBER
+        self._is_ours = loops.is_built_in(learner.step)
+        kind = loops.PARAMETER if self._is_ours else loops.NUMBER
         names = argument_names(learner.init), argument_names(learner.step)[1:]
         plans = (given.plan(each, kind, loops.COLUMN) for each in names)
         self.loop, self.constants = (learner.init, learner.step, *plans), constants
         self.index, self.data, self.starts = given.index, given.data, starts
+
+    @property
+    def kind(self) -> Hashable | None:
+        """A user's learner is checked on each subject's own rows."""
+        return (self.loop, pickle.dumps(self.constants)) if self._is_ours else None
+
+    def joined(self, stages: Sequence[Self], places: Sequence[np.ndarray], start: int) -> Self:
+        joined = super().joined(stages, places, start)
+        joined.starts = np.concatenate([each.starts for each in stages])
+        return joined
 
     def run(self, table: np.ndarray, n_sets: int) -> None:
         loop = loops.over_trials(*self.loop)

@@ -33,7 +33,7 @@ class Scoring(NamedTuple):
         entries = quantity.entries[rows[firsts]]
         is_adjacent = len(entries) and entries[-1] - entries[0] == len(entries) - 1
         places = slice(entries[0], entries[-1] + 1) if is_adjacent else entries
-        return cls(Program(observer.graph, [quantity]), units, places)
+        return cls(observer.graph.program(quantity), units, places)
 
 
 class Maxima(NamedTuple):
@@ -113,16 +113,22 @@ class Likelihood:
 
         The blocks do not depend on the threads, so neither does any rounding.
         """
-        size = WIDTH * max(1, _BLOCK_VALUES // (WIDTH * max(1, self.scoring.program.size)))
+        size = self._block_size
         blocks = [slice(start, start + size) for start in range(0, len(values), size)]
         each = self.threads.map if self.threads and len(blocks) > 1 else map
         return each(lambda block: function(block, self.pointwise(values[block])), blocks)
+
+    @cached_property
+    def _block_size(self) -> int:
+        return WIDTH * max(1, _BLOCK_VALUES // (WIDTH * max(1, self.scoring.program.size)))
 
     def summed(self, terms: np.ndarray) -> np.ndarray:
         """The weighted sum of pointwise values, for each set."""
         return np.einsum("u,us->s", self.counts, terms)
 
     def total(self, values: np.ndarray) -> np.ndarray:
+        if 0 < len(values) <= self._block_size:
+            return self.summed(self.pointwise(values))
         sums = self.map_blocks(lambda _, terms: self.summed(terms), values)
         return np.concatenate([np.empty(0), *sums])
 

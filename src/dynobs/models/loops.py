@@ -19,7 +19,15 @@ from numba.extending import intrinsic, overload, register_jitable
 
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, broadcast, load, loaded_type, store, store_with_tangents
+from dynobs.numerics.lanes import (
+    Lanes,
+    aligned_empty,
+    broadcast,
+    load,
+    loaded_type,
+    store,
+    store_with_tangents,
+)
 from dynobs.numerics.vector_types import FLOATS, LANES, ZEROS, Dual, Parts, unpacked
 
 # A plan says where each argument comes from, as in "p0 c1": a letter, and a place.
@@ -131,6 +139,19 @@ def _compiled(loop: Function, functions: list[Function], *facts: object) -> Func
     if all(map(is_built_in, functions)):
         return kernel(loop)
     return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(loop)
+
+
+@kernel
+def new_table(size: int, values: np.ndarray, constants: np.ndarray) -> np.ndarray:
+    """A table that begins with the free values (sets, free) and the constants."""
+    (n_sets, n_free), width = values.shape, -(-len(values) // WIDTH) * WIDTH
+    table = aligned_empty(size * width, values.dtype).reshape((size, width))
+    for place in range(width):
+        for entry in range(n_free):
+            table[entry, place] = values[min(place, n_sets - 1), entry]
+        for entry, constant in enumerate(constants):
+            table[n_free + entry, place] = constant
+    return table
 
 
 @kernel

@@ -17,7 +17,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 from dynobs.numerics import WIDTH
 from dynobs.numerics.vector_types import (
@@ -176,6 +176,14 @@ def store_with_tangents(builder: Any, data: Any, offset: Any, x: Any) -> None:
         builder.store(part, address, align=8)
 
 
+@register_jitable
+def aligned_empty(size: int, dtype: Any) -> np.ndarray:
+    """An array that begins on a cache line, since a store that spans two costs twice as much."""
+    room = np.empty(size + 8, dtype)
+    first = -np.intp(room.ctypes.data) % 64 // room.itemsize
+    return room[first : first + size]
+
+
 def empty_lanes(count: int, like: Lanes) -> Any:
     """An array (count, WIDTH) that can hold lanes like these, with their tangent if any."""
 
@@ -183,14 +191,7 @@ def empty_lanes(count: int, like: Lanes) -> Any:
 @overload(empty_lanes)
 def _empty_lanes(count, like):  # type: ignore[no-untyped-def]
     dtype = np.complex128 if isinstance(like, Dual) else np.float64
-
-    def aligned(count, like):  # type: ignore[no-untyped-def]
-        """A store that spans two cache lines costs twice as much."""
-        room = np.empty(count * WIDTH + 8, dtype)
-        first = -np.intp(room.ctypes.data) % 64 // room.itemsize
-        return room[first : first + count * WIDTH].reshape((count, WIDTH))
-
-    return aligned
+    return lambda count, like: aligned_empty(count * WIDTH, dtype).reshape((count, WIDTH))
 
 
 @_primitive("l", LANES)

@@ -17,10 +17,12 @@ from dynobs.parameters import Parameter
 
 # A warm-up is a list of windows: how to sweep, and for how many sweeps before adapting again.
 _FIRST = [("true", 8), ("true", 12)]
-_EMULATED = [("emulated", 32), ("emulated", 64), ("settle", 10)]
+_EMULATED = [("emulated", 16), ("emulated", 40), ("test", 10)]
+_AGAIN = [("emulated", 40), ("settle", 10)]  # a polynomial can have a false peak by chance
 _DIRECT = [("true", 32), ("true", 48), ("settle", 10)]
 _THOROUGH = [("thorough", 48), ("thorough", 48), ("thorough", 96), ("settle", 10)]
-_LEAST_ACCEPTANCE = 1 / 3  # below which an emulator is given up
+# Below these shares of accepted sweeps, an emulator is fitted again, given up, or given up at once.
+_GOOD_ACCEPTANCE, _LEAST_ACCEPTANCE, _HOPELESS = 0.5, 0.25, 0.05
 _MOST_ROUNDS = 10
 
 
@@ -45,9 +47,11 @@ class Group:
             (self.population.points(starts[subject].values, own), starts[subject].log_likelihoods)
             for subject, own in zip(self.names, self.held, strict=True)
         ]
+        owners = np.repeat(np.arange(len(names)), list(map(len, names)))
+        columns = np.concatenate(self.held)
 
         def score(values: np.ndarray) -> np.ndarray:
-            return scorer([values[:, index, own] for index, own in enumerate(self.held)])
+            return scorer(values[:, owners, columns])
 
         self.chains = Chains(self.population, score, self.held, samples, rng)
         self._begin(_FIRST + (_EMULATED if degree_for(self.population.size) else _DIRECT))
@@ -64,8 +68,11 @@ class Group:
     def warm_up(self) -> None:
         """Run the next window. More parameters need more points."""
         (kind, sweeps), chains, size = self.windows.pop(0), self.chains, self.population.size
-        if kind == "settle":
-            if np.mean([chains.sweep() for _ in range(sweeps)]) < _LEAST_ACCEPTANCE:
+        if kind in ("test", "settle"):
+            acceptance = np.mean([chains.sweep() for _ in range(sweeps)])
+            if kind == "test" and _HOPELESS < acceptance < _GOOD_ACCEPTANCE:
+                self.windows = list(_AGAIN)
+            elif acceptance < _LEAST_ACCEPTANCE:
                 chains.emulator, self.windows = None, list(_DIRECT)
             return
         if kind == "emulated":

@@ -9,23 +9,34 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 
 from dynobs.inference.pooled.surrogate import fit_site, in_lanes, site_log_likelihoods
 from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import at, store_at
-from dynobs.numerics.compiling import kernel
-from dynobs.numerics.lanes import broadcast, maximum, minimum
+from dynobs.numerics.compiling import inline, kernel
+from dynobs.numerics.lanes import Lanes, broadcast, empty_lanes, maximum, minimum
 
 _DEGREES, _MOST_TERMS = (6, 5, 4, 3), 330  # which allows up to ten parameters
 _POINTS_A_TERM = 5
-_JITTER = 0.9  # in SDs, so that the training points reach well past where the chains have been
+_FLOOR = -100.0  # below a subject's highest log-likelihood; lower points only distort a fit
+_JITTER = 0.75  # in SDs, so that the training points reach well past where the chains have been
 
 
 def degree_for(size: int) -> int:
     """The degree that is affordable for so many parameters, or 0 if none is."""
     return next((n for n in _DEGREES if math.comb(size + n, n) <= _MOST_TERMS), 0)
+
+
+class Curves(NamedTuple):
+    """Each subject's emulator along one coordinate, through each chain's point."""
+
+    ranges: np.ndarray  # (subjects, 2, 2): of the coordinate, and of the correction
+    corrections: np.ndarray  # (subjects, powers, chains)
+    slopes: np.ndarray  # (subjects, 1, chains), of minus the quadratic at 0
+    curvatures: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +64,7 @@ class Emulator:
         Some more come from each subject's posterior `alone`, where it goes when a spread is large.
         """
         n_visited, n, size = visited.shape
-        n_terms = len(_terms(size))
+        n_terms = len(_monomials(size))
         count = WIDTH * math.ceil((200 + _POINTS_A_TERM * n_terms) / WIDTH)
         first, second, third = visited[rng.integers(n_visited, size=(3, count))]
         points = first + _JITTER * rng.exponential(size=(count, 1, 1)) ** 0.5 * (second - third)
@@ -66,14 +77,17 @@ class Emulator:
         return found
 
     def _fit(self, subject: int, own: np.ndarray, points: np.ndarray, targets: np.ndarray) -> None:
-        targets = np.maximum(targets - targets.max(), -100)
-        places = np.r_[own, -1]
+        low, high = self.ranges[subject, :, :-1]
+        targets, places = targets - targets.max(), np.r_[own, -1]
+        floor = min(_FLOOR, np.median(targets))
+        plausible = points[targets >= floor][:, own]
+        low[own], high[own] = plausible.min(axis=0), plausible.max(axis=0)
+        inside = ((points >= low) & (points <= high))[:, own].all(axis=1)
+        points, targets = points[inside], np.maximum(targets[inside], floor)
         self.sites[subject, places[:, None], places] = fit_site(points[:, own], targets)
         extended = np.c_[points, np.ones(len(points))]
         rest = targets + 0.5 * ((extended @ self.sites[subject]) * extended).sum(axis=1)
-        low, high = self.ranges[subject, :, :-1]
-        low[own], high[own] = points[:, own].min(axis=0), points[:, own].max(axis=0)
-        scaled = (np.clip(points, low, high) - (low + high) / 2) * 4 / (high - low + 1e-300)
+        scaled = _scaled(np.clip(points, low, high), low, high)
         terms = _terms(len(low))
         columns = np.ones((len(terms), len(points)))
         for index, (parent, factor) in enumerate(terms[1:], 1):
@@ -87,38 +101,92 @@ class Emulator:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """Log-likelihoods (chains, subjects), each up to a constant."""
-        inside = in_lanes(points).copy()
-        correction = _polynomial(_terms(points.shape[2]), self.ranges, self.coefficients, inside)
-        return site_log_likelihoods(self.sites, inside.transpose(2, 0, 1)) + correction[:, 0].T
+        inside, correction = self._corrections(points, -1)
+        correction = correction[:, 0].T.clip(*self.ranges[..., -1].T)
+        return site_log_likelihoods(self.sites, inside.transpose(2, 0, 1)) + correction
+
+    def along(self, index: int, points: np.ndarray) -> Curves:
+        inside, corrections = self._corrections(points, index)
+        inside[:, index], row = 0, self.sites[:, index, None]
+        slopes = row[..., :-1] @ inside + row[..., -1:]
+        ranges, curvatures = self.ranges[..., [index, -1]].copy(), row[:, 0, index].copy()
+        return Curves(ranges, corrections, slopes, curvatures)
+
+    def _corrections(self, points: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """The clipped points in lanes, and the coefficient of each power of one coordinate."""
+        inside, size = in_lanes(points).copy(), points.shape[2]
+        layout = _terms(size), index, *_by_power(size, index)
+        return inside, _polynomial(*layout, self.ranges, self.coefficients, inside)
+
+
+@cache
+def _monomials(size: int) -> list[tuple[int, ...]]:
+    degrees = range(degree_for(size) + 1)
+    return [each for n in degrees for each in combinations_with_replacement(range(size), n)]
 
 
 @cache
 def _terms(size: int) -> np.ndarray:
     """Each monomial after the constant, as an earlier one and the coordinate that multiplies it."""
-    degrees = range(degree_for(size) + 1)
-    powers = [c for n in degrees for c in combinations_with_replacement(range(size), n)]
-    place = {each: index for index, each in enumerate(powers)}
-    return np.array([(0, 0), *((place[each[:-1]], each[-1]) for each in powers[1:])])
+    place = {each: index for index, each in enumerate(_monomials(size))}
+    return np.array([(0, 0), *((place[each[:-1]], each[-1]) for each in _monomials(size)[1:])])
+
+
+@cache
+def _by_power(size: int, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """The terms in the order of their power of a coordinate, and where each power begins."""
+    powers = [each.count(index) for each in _monomials(size)]
+    return np.argsort(powers, kind="stable"), np.r_[0, np.bincount(powers).cumsum()]
+
+
+@inline
+def _scaled(inside: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    return (inside - (low + high) / 2) * (4 / (high - low + 1e-300))
 
 
 @kernel
 def _polynomial(
-    terms: np.ndarray, ranges: np.ndarray, coefficients: np.ndarray, points: np.ndarray
+    terms: np.ndarray,
+    free: int,
+    order: np.ndarray,
+    ends: np.ndarray,
+    ranges: np.ndarray,
+    coefficients: np.ndarray,
+    points: np.ndarray,
 ) -> np.ndarray:
-    """Values (subjects, 1, chains) at points (subjects, size, chains), which it clips in place."""
-    size, found = points.shape[1], np.empty((len(points), 1, WIDTH))
-    scaled, products = np.empty((1, size, WIDTH)), np.ones((1, len(terms), WIDTH))
+    """Coefficients (subjects, powers, chains) in the coordinate `free`, or the value if that is −1.
+
+    The others take their values from points (subjects, size, chains), which it clips in place.
+    """
+    size, one = points.shape[1], broadcast(1.0)
+    found = np.empty((len(points), len(ends) - 1, WIDTH))
+    room = empty_lanes(len(terms) + size, one).reshape((1, len(terms) + size, WIDTH))
+    store_at(room, 0, 0, 0, one)
     for subject in range(len(points)):
         low, high = ranges[subject, 0], ranges[subject, 1]
         for row in range(size):
             inside = maximum(low[row], minimum(high[row], at(points, subject, row)))
             store_at(points, subject, row, 0, inside)
-            stretch = 4 / (high[row] - low[row] + 1e-300)
-            store_at(scaled, 0, row, 0, (inside - (low[row] + high[row]) / 2) * stretch)
-        total = broadcast(coefficients[subject, 0])
-        for index in range(1, len(terms)):
-            product = at(products, 0, terms[index, 0]) * at(scaled, 0, terms[index, 1])
-            store_at(products, 0, index, 0, product)
-            total += coefficients[subject, index] * product
-        store_at(found, subject, 0, 0, maximum(low[size], minimum(high[size], total)))
+            scaled = one if row == free else _scaled(inside, low[row], high[row])
+            store_at(room, 0, len(terms) + row, 0, scaled)
+        for term in range(1, len(terms)):
+            product = at(room, 0, terms[term, 0]) * at(room, 0, len(terms) + terms[term, 1])
+            store_at(room, 0, term, 0, product)
+        for power in range(len(ends) - 1):
+            total = broadcast(0.0)
+            for term in order[ends[power] : ends[power + 1]]:
+                total += coefficients[subject, np.uintp(term)] * at(room, 0, term)
+            store_at(found, subject, power, 0, total)
     return found
+
+
+@inline
+def on_curve(curves: Curves, subject: int, point: Lanes) -> Lanes:
+    """A subject's emulated log-likelihood, up to a constant."""
+    low, high = curves.ranges[subject, 0], curves.ranges[subject, 1]
+    inside, correction = maximum(low[0], minimum(high[0], point)), broadcast(0.0)
+    scaled = _scaled(inside, low[0], high[0])
+    for power in range(curves.corrections.shape[1] - 1, -1, -1):
+        correction = correction * scaled + at(curves.corrections, subject, power)
+    quadratic = inside * (at(curves.slopes, subject, 0) + 0.5 * curves.curvatures[subject] * inside)
+    return maximum(low[1], minimum(high[1], correction)) - quadratic

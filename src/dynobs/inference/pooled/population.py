@@ -58,17 +58,15 @@ class Population:
         for index, covariate in enumerate(covariates, self.size):
             design[:, index] = covariate.scores
         self.layout = Layout(np.full(self.size, -1), np.zeros(self.size), np.array(acts_on), design)
-        # The design again, as a matrix (centres, subjects · size).
-        self._effects = np.einsum("sk,kp->ksp", design, np.eye(self.size)[acts_on]).reshape(
-            len(acts_on), -1
-        )
+        # The design again, as a matrix (subjects · size, centres).
+        self._effects = (design[:, None] * np.eye(self.size)[:, acts_on]).reshape(-1, len(acts_on))
         for place, levels in enumerate(self.families.values(), self.size):
             # With k levels, a shared correlation cannot be below −1/(k − 1).
             self.layout.family[levels], self.layout.lowest[levels] = place, -1 / (len(levels) - 1)
 
     def expected(self, centres: np.ndarray) -> np.ndarray:
         """Each subject's expected point (chains, subjects, size)."""
-        return (centres @ self._effects).reshape(len(centres), -1, self.size)
+        return (self._effects @ centres.T).reshape(-1, self.size, len(centres)).transpose(2, 0, 1)
 
     def slope(self, index: int, centres: np.ndarray) -> np.ndarray:
         """The change in a parameter's transform for each unit of the covariate of this index."""
@@ -97,6 +95,13 @@ class Population:
     def correlation(self, family: str, spreads: np.ndarray) -> np.ndarray:
         place, lowest = (each[self.families[family][0]] for each in self.layout[:2])
         return lowest + (1 - lowest) * expit(np.clip(spreads[..., place], -MOST_LOGIT, MOST_LOGIT))
+
+    def correlations(self, spreads: np.ndarray) -> np.ndarray:
+        """The matrices (chains, size, size) between subjects."""
+        found = np.zeros((len(spreads), self.size, self.size))
+        for family, levels in self.families.items():
+            found[:, np.c_[levels], levels] = self.correlation(family, spreads)[:, None, None]
+        return np.where(np.eye(self.size), 1.0, found)
 
     def moments(self, index: int, centre: np.ndarray, sd: np.ndarray) -> tuple[np.ndarray, ...]:
         """One parameter's mean and SD over subjects, in its own units."""

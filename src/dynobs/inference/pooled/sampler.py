@@ -11,24 +11,28 @@ There are four moves. Each is reversible, and so leaves the posterior unchanged:
 
 Where an `Emulator` is accurate, the moves run on it, forwards or backwards at random. That is
 reversible too, so the change in true over emulated likelihood accepts it (a surrogate transition).
+The parameters that the sites serve badly then get a fifth move (see `interweaving`).
 
 Everything that adapts does so in a warm-up, and is frozen before any draw is kept.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
 from dynobs.inference.pooled.emulator import Emulator
+from dynobs.inference.pooled.interweaving import interweave
 from dynobs.inference.pooled.population import Population
 from dynobs.inference.pooled.spreads import Pools, Sites, evaluate, walk
 from dynobs.inference.pooled.stretching import Position, Stretch
-from dynobs.inference.pooled.surrogate import Conditional, fit_site, site_log_likelihoods
+from dynobs.inference.pooled.surrogate import Conditional, fit_site, in_lanes, site_log_likelihoods
 from dynobs.inference.proposal import Mixture, refit
 from dynobs.numerics import WIDTH
+from dynobs.numerics.noise import standard_normal
 
 CHAINS = WIDTH
 
@@ -40,6 +44,8 @@ _PASSES = 6  # of each walk through the spreads
 _DIRECT_SHARE = 0.15
 _FRESH = 15  # candidates for each subject and chain
 _THOROUGH_STRETCHES = 3
+_VAGUE = 1.5  # a spread's posterior SD, over what it would be if the subjects were known
+_MOST_CYCLES = 40  # of interweaving
 
 
 class Chains:
@@ -83,6 +89,7 @@ class Chains:
 
     def sweep(self) -> float:
         """Make the moves. Returns the share of chains in which the true likelihoods accept them."""
+        self._lay_out()
         # Now and then without the emulator, lest a chain stick where that is far too low.
         if self.emulator is None or self.rng.random() < _DIRECT_SHARE:
             for move in self._moves():
@@ -107,6 +114,7 @@ class Chains:
         Returns the population's states (chains, sweeps, spreads and centres).
         """
         count, history = len(self._step_scales), []
+        self._lay_out()
         if self.emulator:
             self._aim_at(self.emulator)
         for step in range(sweeps):
@@ -148,6 +156,15 @@ class Chains:
         self._mixtures = [Mixture(**each) for each in saved["_mixtures"]]
         self._stretch = Stretch(**saved["_stretch"])
         self.emulator = saved["emulator"] and Emulator(**saved["emulator"])
+
+    def _lay_out(self) -> None:
+        """Put the points in the kernels' order in memory, and the rest in a fixed order too.
+
+        That order changes how sums are rounded, and a checkpoint does not keep it.
+        """
+        self.points = in_lanes(self.points).transpose(2, 0, 1)
+        rest = self.spreads, self.centres, self.log_likelihoods
+        self.spreads, self.centres, self.log_likelihoods = map(np.asfortranarray, rest)
 
     def _true(self, points: np.ndarray) -> np.ndarray:
         return np.fmax(self._score(self.population.values(points)), -1e100)
@@ -191,7 +208,10 @@ class Chains:
 
     def _moves(self) -> list[Callable[[], Any]]:
         usual = [self._move_subjects, self._move_population, self._move_together]
-        return [*usual, *[self._move_by_stretch] * self.stretches]
+        slowness = (self._long / self._short)[: self.population.size]
+        vague = np.flatnonzero((slowness > _VAGUE) & (self._target is self.emulator))
+        woven = (partial(self._interweave, index) for index in vague.tolist())
+        return [*usual, *woven, *[self._move_by_stretch] * self.stretches]
 
     def _move_subjects(self) -> np.ndarray:
         """An autoregressive step that is reversible under Student's t, for its heavy tails.
@@ -216,7 +236,8 @@ class Chains:
     def _refreshed(
         self, scores: np.ndarray, share: np.ndarray, scale: np.ndarray | float = 1
     ) -> np.ndarray:
-        noise = self.rng.standard_normal(scores.shape)
+        noise = standard_normal(scores.size, self.rng).reshape(*scores.shape[1:], CHAINS)
+        noise = np.moveaxis(noise, -1, 0)
         return np.sqrt(1 - share**2) * scores + share * scale * noise
 
     def _move_population(self) -> None:
@@ -251,8 +272,13 @@ class Chains:
         sites = Sites.of(self.sites, population.n_centres)
         long, short = self._long[: population.n_spreads], self._short[: population.n_spreads]
         # Most steps go to the spreads that move 2 is slow to change.
-        strides, passes = for_spreads * long, np.minimum(long / short * 1.5, _PASSES).astype(int)
-        spreads, _, root = self._walk(sites, strides, passes)
+        # On the emulator they take most of the time, and interweaving does much of their work.
+        wanted = np.floor(np.minimum(1.5 * long / short, _PASSES))
+        wanted = np.minimum(wanted - 1, 2) if self._target is self.emulator else wanted
+        # One long step goes as far as several short ones.
+        passes = np.ceil(wanted * np.minimum(self._step_scales[population.n_centres :], 1) ** 2)
+        strides = for_spreads * long * np.sqrt(wanted / np.maximum(passes, 1))
+        spreads, _, root = self._walk(sites, strides, passes.astype(int))
         after = Conditional(root, sites.subjects, sites.population)
         centres = after.centres(self._refreshed(before.centre_scores(self.centres), for_centres))
         scores = before.scores(population.expected(self.centres), self.points)
@@ -261,6 +287,20 @@ class Chains:
         ratio = self._change_of_misfit(points, found).sum(axis=1)
         self._consider(Position(spreads, centres, points), found, ratio)
         return np.exp(np.minimum(np.fmax(ratio, -np.inf), 0))
+
+    def _interweave(self, index: int) -> None:
+        assert self.emulator
+        population, sd = self.population, np.exp(self.spreads[:, None, : self.population.size])
+        means, places = population.expected(self.centres), [population.n_spreads + index, index]
+        strides, state = np.array([self._short[places], self._long[places]]), self._state()
+        cycles = min(_MOST_CYCLES, math.ceil(1.5 * (strides[1, 1] / strides[0, 1]) ** 2))
+        offsets, points = means[..., index] - self.centres[:, index, None], self.points.copy("K")
+        subjects = (points - means) / sd, offsets, population.correlations(self.spreads)
+        curves, steps = self.emulator.along(index, points), (strides, cycles, self.rng)
+        own, points[..., index] = interweave(curves, index, *subjects, state.T[places], *steps)
+        state[:, places] = own.T
+        self.spreads, self.centres = np.split(state, [population.n_spreads], axis=1)
+        self.points, self.log_likelihoods = points, self.emulator(points)
 
     def _move_by_stretch(self) -> None:
         now = self._position()

@@ -12,8 +12,9 @@ import numpy as np
 from dynobs.inference.plan import Task
 from dynobs.inference.workers import LOST_SCHEDULER, on_equal_workers
 from dynobs.models import Likelihood
+from dynobs.models.cohort import Cohort
 
-_WORTH_A_THREAD = 3e-4  # seconds of one subject, below which threads only queue for the GIL
+_WORTH_A_THREAD = 2e-4  # seconds of one call, below which threads only queue for the GIL
 _WORTH_A_CLUSTER = 0.05  # seconds of all subjects, below which the messages take as long
 
 
@@ -30,8 +31,12 @@ class _Share:
     def likelihoods(self) -> list[Likelihood]:
         return [task.likelihood() for task in self.tasks]
 
-    def totals(self, values: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [each.total(own) for each, own in zip(self.likelihoods, values, strict=True)]
+    @cached_property
+    def cohort(self) -> Cohort:
+        return Cohort(self.likelihoods)
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        return self.cohort.totals(values)
 
 
 class Scorer:
@@ -44,28 +49,25 @@ class Scorer:
         self.likelihoods = dict(zip(tasks, self._all.likelihoods, strict=True))
         self._seconds_a_set = deque([0.0], maxlen=3)  # the last few times here, without threads
 
-    def __call__(self, values: list[np.ndarray]) -> np.ndarray:
-        """Log-likelihoods (sets, subjects) for each subject's values (sets, free parameters)."""
-        seconds = min(self._seconds_a_set) * len(values[0])
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """As `Cohort.totals`."""
+        seconds, cohort = min(self._seconds_a_set) * len(values), self._all.cohort
         if self._client and seconds > _WORTH_A_CLUSTER:
-            found = self._on_workers(values)
-        elif self._threads and seconds > _WORTH_A_THREAD * len(values):
-            found = list(
-                self._threads.map(lambda each, own: each.total(own), self._all.likelihoods, values)
-            )
-        else:
-            started = time.perf_counter()
-            found = self._all.totals(values)
-            self._seconds_a_set.append((time.perf_counter() - started) / len(values[0]))
-        return np.column_stack(found)
+            return self._on_workers(values)
+        if self._threads and seconds > _WORTH_A_THREAD * cohort.n_parts:
+            return cohort.totals(values, self._threads.map)
+        started = time.perf_counter()
+        found = cohort.totals(values)
+        self._seconds_a_set.append((time.perf_counter() - started) / len(values))
+        return found
 
-    def _on_workers(self, values: list[np.ndarray]) -> list[np.ndarray]:
+    def _on_workers(self, values: np.ndarray) -> np.ndarray:
         totals, shares = self._remote
         futures = [
-            self._client.submit(totals, each, values[own], pure=False) for own, each in shares
+            self._client.submit(totals, each, values[:, own], pure=False) for own, each in shares
         ]
         try:
-            return [each for part in self._client.gather(futures) for each in part]
+            return np.hstack(self._client.gather(futures))
         except CancelledError:
             raise ConnectionError(LOST_SCHEDULER) from None
 
@@ -78,4 +80,6 @@ class Scorer:
         shares = [
             client.submit(lambda share: share, _Share(tasks[own]), pure=False) for own in parts
         ]
-        return on_equal_workers(_Share.totals, client), list(zip(parts, shares, strict=True))
+        ends = np.cumsum([0, *(len(each.space.names) for each in self._all.likelihoods)])
+        columns = [slice(ends[own.start], ends[min(own.stop, len(tasks))]) for own in parts]
+        return on_equal_workers(_Share.totals, client), list(zip(columns, shares, strict=True))

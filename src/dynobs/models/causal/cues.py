@@ -11,7 +11,7 @@ import numpy as np
 from dynobs.models.localisation.rule import known_reliability, prior_log_odds
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, load, maximum, minimum, sqrt, store, where
+from dynobs.numerics.lanes import Lanes, aligned_empty, load, maximum, minimum, sqrt, store, where
 from dynobs.numerics.special import ROOT_TWO_PI, exp
 
 INPUTS = (
@@ -61,9 +61,7 @@ def run(
     """
     n_jobs, n_sets, n_results = results.shape
     inputs = np.empty((_N_INPUTS + 4, WIDTH), seeds.dtype)
-    memory = np.empty((n_results + 1) * WIDTH, seeds.dtype)
-    start = (64 - np.intp(memory.ctypes.data) % 64) // memory.itemsize  # on a cache line, for speed
-    sums = memory[start : start + n_results * WIDTH].reshape(n_results, WIDTH)
+    sums = aligned_empty(n_results * WIDTH, seeds.dtype).reshape(n_results, WIDTH)
     items, count = np.empty((WIDTH, 2), np.intp), 0
     # The slowest lane sets the pace, so lanes share a job only if the sets are alike.
     by_job = n_jobs > 0 and _are_alike(table, index[0], n_sets)

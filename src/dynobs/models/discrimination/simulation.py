@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from dynobs.models.discrimination.noise import cue_turns, standard_normal
 from dynobs.models.discrimination.simulation_kernels import (
     Mind,
     World,
     run_sessions,
 )
 from dynobs.numerics import WIDTH
+from dynobs.numerics.noise import cue_turns, standard_normal
 
 _CHUNK = 2048 * WIDTH  # trials whose random numbers are held at once
 

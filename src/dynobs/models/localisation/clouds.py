@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from dynobs.models.graph import Argument, Graph, Program, Quantity
+from dynobs.models.graph import Argument, Graph, Quantity
 from dynobs.models.localisation import responses
 from dynobs.models.localisation.base import Localiser
 from dynobs.models.localisation.observer import Inference, PlaceObserver
@@ -188,7 +188,7 @@ class CloudObserver(PlaceObserver):
         self.belief  # noqa: B018 (its stages must be in the graph before that is copied)
         graph, offsets = copy.copy(self.graph), np.empty((2, WIDTH))
         scores = self._scores(graph, rows, False, offsets, **report)  # type: ignore[arg-type]
-        program = Program(graph, [scores])
+        program = graph.program(scores)
         for first in range(0, count, WIDTH):
             chosen = np.minimum(first + np.arange(WIDTH), count - 1)
             offsets[:] = borders[chosen], borders[chosen + 1]

@@ -108,7 +108,7 @@ class _OnSuitableGrids(Stage):
         if spacing not in self._programs:
             own = self._observer.on_grid(spacing)
             scores = own.log_likelihood()
-            self._programs[spacing] = Program(own.graph, [scores]), scores.entries[own.scored]
+            self._programs[spacing] = own.graph.program(scores), scores.entries[own.scored]
         return self._programs[spacing]
 
     def run(self, table: np.ndarray, n_sets: int) -> None:

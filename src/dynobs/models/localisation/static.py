@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from dynobs.models.causal.likelihood import FLOOR, Plan, Reports, infer
-from dynobs.models.graph import Program, Quantity, Stage
+from dynobs.models.graph import Quantity, Stage
 from dynobs.models.learning import Learner
 from dynobs.models.localisation.base import Localiser, Sizes
 from dynobs.models.localisation.observer import Inference, PlaceObserver
@@ -101,7 +101,7 @@ class StaticObserver(PlaceObserver):
         pairs = np.tile(np.c_[borders[:-1], borders[1:]], (len(conditions), 1))
         same = np.full(len(units), 1.0 if buttons is None else np.nan)
         reports = Reports(pairs, np.tile([-np.inf, np.inf], (len(units), 1)), same, paired[units])
-        table = Program(self.graph, self._inputs).run(values[None])
+        table = self.graph.program(*self._inputs).run(values[None])
         found = self._plan(index[units], reports).probabilities(table, 1)
         return found.reshape(len(conditions), -1)[codes[rows]] + FLOOR
 
