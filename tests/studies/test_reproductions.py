@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import dynobs
+from dynobs.models.observer import Observer
 from dynobs.studies import beierholm, charlton
 from dynobs.studies.beierholm.simulations import Reproduced
 from dynobs.studies.charlton.simulations import SIGMA, STEP, stand_in
@@ -169,3 +171,19 @@ def test_a_table_that_is_no_such_experiment_is_refused():
         beierholm.reproduce(pd.DataFrame({"response": [1]}))
     with pytest.raises(dynobs.InputError, match="'sine' is not one of sinusoid"):
         beierholm.reproduce(observed(subjects=1).assign(sequence="sine"))
+
+
+def test_a_finished_cohort_is_freed_without_the_cycle_collector():
+    """The command line seldom collects cycles, so twenty cohorts in them would take gigabytes."""
+
+    def observers():
+        return sum(issubclass(type(each), Observer) for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = observers()
+        BEIERHOLM.judge(BEIERHOLM.parts(Cohort(2020, 2, quick=True)))
+        assert observers() == before
+    finally:
+        gc.enable()
