@@ -81,6 +81,24 @@ def test_continuous_densities_match_the_literal_equations(name, params, strategy
         np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.parametrize("strategy", ["averaging", "selection", "matching"])
+def test_unlikely_continuous_reports_keep_their_precision_at_any_ratio_of_the_noises(strategy):
+    model = dynobs.model("instantaneous-learner", buttons="continuous", strategy=strategy)
+    rng, (z, step) = np.random.default_rng(0), np.linspace(-12, 12, 40_001, retstep=True)
+    for _ in range(30):
+        trials = four_rows().assign(visual_sd=across(rng, 0.3, 10), response=rng.normal(0, 10, 4))
+        params = {name: across(rng, 0.3, 30) for name in ("sigma_auditory", "sigma_prior")}
+        params |= {"p_common": rng.uniform(), "sigma_motor": across(rng, 0.1, 10)}
+
+        def density(estimates, weights, sd=params["sigma_motor"], at=trials[["response"]].values):
+            return (weights * stats.norm.pdf(at, estimates, sd)) @ stats.norm.pdf(z) * step
+
+        expected = beierholm.by_strategy(beierholm.infer(trials, params, z), strategy, density)
+        found, kept = model.log_likelihood(trials, params), expected > 1e-15
+        tolerance = 3e-3 if strategy == "selection" else 1e-5  # the grid misplaces selection's step
+        np.testing.assert_allclose(found[kept], np.log(expected[kept]), atol=tolerance, rtol=0)
+
+
 @each_learner
 @pytest.mark.parametrize(
     "options",

@@ -2,6 +2,8 @@
 
 `released.json` has, for each case, the parameters' names, eight sets of values (the last four with
 some at the 0.1% or 99.9% quantile of their priors), and the total log-likelihood of each set.
+The release got the last total of the exponential learner's continuous reports wrong, so that one
+comes from the literal equations in `reference`.
 """
 
 import numpy as np

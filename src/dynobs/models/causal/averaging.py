@@ -23,7 +23,7 @@ from dynobs.models.causal.cues import (
 )
 from dynobs.models.causal.quadrature import Features, Grid, grid_for, node_at
 from dynobs.models.causal.sharing import add_moments
-from dynobs.models.localisation.rule import assessment, crossing, even_gap
+from dynobs.models.localisation.rule import assessment, crossing, even_gap, parting, steepness
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.lanes import (
     Lanes,
@@ -36,7 +36,7 @@ from dynobs.numerics.lanes import (
     value_of,
     where,
 )
-from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_tail, rough_exp
+from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_tail
 
 _MARGIN = 32.0  # squared SDs past an integrand's highest point, where it is 1e-7 of that
 _MOST_NODES = 2000  # over the gap
@@ -57,12 +57,6 @@ class Density(NamedTuple):
 
 
 @inline
-def _steepness(peak: Lanes) -> Lanes:
-    """The squared slope of the log-odds in u where the cues come apart, over the curvature."""
-    return 2.0 * clip(peak, 0.0, 200.0) + 3.0
-
-
-@inline
 def _features(cues: Cues, target: Lanes, blur: Lanes, fineness: float) -> Features:
     """Of the probability, given v, that the estimate plus noise of SD `blur` is below `target`.
 
@@ -74,12 +68,12 @@ def _features(cues: Cues, target: Lanes, blur: Lanes, fineness: float) -> Featur
     rule = rule_given(cues, furthest)
     # The cues come apart as v moves, unless the observer is certain.
     doubt = where(abs(cues.prior_odds) < 1e3, 1.0, 0.0)
-    parting = doubt * rule.curvature * _steepness(rule.peak)
+    apart = doubt * rule.curvature * steepness(rule.peak)
     slope = minimum(rule.pull * (1.0 + 0.5 * maximum(rule.peak, 0.0)), 1.0)
-    rate = 0.9 * other.precision + 0.25 * (parting + doubt * square(peak_growth(cues) * furthest))
+    rate = 0.9 * other.precision + 0.25 * (apart + doubt * square(peak_growth(cues) * furthest))
     rate += 0.5 * doubt * slope * slope / (sd * sd + blur * blur)
     pull = maximum(rule.pull * logistic(rule.peak), 1e-9)
-    variance = blur * blur + square(1.0 - pull) / (1.0 / (sd * sd) + 1.5 * parting)
+    variance = blur * blur + square(1.0 - pull) / (1.0 / (sd * sd) + 1.5 * apart)
     radius = even_gap(rule_given(cues, target))
     place = target - (1.0 - pull) * clip((own.shrink * own.mean - target) / pull, -radius, radius)
     return Features(fineness * rate, place, fineness * 0.7 * pull * pull / variance)
@@ -220,13 +214,7 @@ def _over_gap(
 @inline
 def _gap_rate(cues: Cues, rule: Any, low: Lanes, high: Lanes, blur: Lanes) -> Lanes:
     """The rate at the place between two gaps where the estimate is steepest."""
-    peak = maximum(rule.peak, 0.0)
-    steepest = sqrt((2.0 * peak + 4.0 / (1.0 + 0.3 * peak)) * (1.0 / rule.curvature))
-    gap = clip(steepest, maximum(low, -high), maximum(-low, high))
-    odds, exponent = assessment(rule, gap * gap).odds, rule.curvature * gap * gap
-    common = 1.0 / (1.0 + rough_exp(-odds))
-    slope = 1.0 - rule.pull * common * (1.0 - (1.0 - common) * exponent)
-    doubt = clip(2.5 - 0.1 * abs(odds), 0.0, 1.0)
-    parting = doubt * rule.curvature * minimum(exponent + 3.0, _steepness(peak))
+    gap, common, rate = parting(rule, low, high)
+    slope = 1.0 - rule.pull * common * (1.0 - (1.0 - common) * rule.curvature * gap * gap)
     sd = cues.own.shrink * cues.own.sd
-    return 0.85 * (1.0 / (sd * sd) + square(slope * (1.0 / blur))) + 0.2 * parting
+    return 0.85 * (1.0 / (sd * sd) + square(slope * (1.0 / blur))) + 0.2 * rate

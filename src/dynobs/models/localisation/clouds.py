@@ -8,11 +8,12 @@ import numpy as np
 from scipy.special import expit
 
 from dynobs.models.graph import Argument, Graph, Quantity
-from dynobs.models.localisation import responses
+from dynobs.models.localisation import pieces, responses
 from dynobs.models.localisation.base import Localiser
+from dynobs.models.localisation.integrals import Integrals, Joint
 from dynobs.models.localisation.observer import Inference, PlaceObserver
+from dynobs.models.localisation.pieces import FAR
 from dynobs.models.localisation.reports import CUES, POINTER, Buttons
-from dynobs.models.localisation.responses import FAR
 from dynobs.models.localisation.rule import CERTAIN, TERMS, PointBelief, auditory_terms
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline
@@ -95,14 +96,14 @@ class CloudObserver(PlaceObserver):
         strategy = self.model.strategy if paired else "segregation"
         matching = strategy == "matching"
         by_criterion = (self.model.unity if unity else strategy) == "criterion"
-        estimate: Any = responses.Switched(of_light, matching, by_criterion)
+        estimate: Any = pieces.Switched(of_light, matching, by_criterion)
         if not (unity or of_light) and strategy in ("averaging", *FORCED):
-            estimate = responses.AveragedSound()
+            estimate = pieces.AveragedSound()
         elif of_light and strategy == "averaging":
-            estimate = responses.AveragedLight()
+            estimate = pieces.AveragedLight()
         if continuous or matching:
-            return responses.Integrals(estimate, continuous)
-        return responses.Intervals(estimate)
+            return Integrals(estimate, continuous)
+        return pieces.Intervals(estimate)
 
     def _scores(
         self, graph: Graph, rows: np.ndarray, pointed: Any, offsets: np.ndarray, **report: Argument
@@ -160,21 +161,21 @@ class CloudObserver(PlaceObserver):
             found = scores.where(codes == code, found)
         return found
 
-    def _joint(self, of_light: bool, continuous: bool, other_continuous: bool) -> responses.Joint:
+    def _joint(self, of_light: bool, continuous: bool, other_continuous: bool) -> Joint:
         """The second place is the sound's. Matching draws one causal structure for all reports."""
         strategy, by_criterion = self.model.strategy, self.model.unity == "criterion"
-        judge = responses.Switched(False, strategy == "matching", by_criterion)
+        judge = pieces.Switched(False, strategy == "matching", by_criterion)
         own: Any = judge._replace(of_light=of_light)
         other: Any = judge._replace(matching=False)
         terms = [(piece, piece, piece) for piece in range(3 - judge.matching)]
         if strategy == "averaging":
-            other = responses.AveragedSound()
-            own = responses.AveragedLight() if of_light else other
+            other = pieces.AveragedSound()
+            own = pieces.AveragedLight() if of_light else other
             terms = [(piece, 0, k) for piece in range(3 if of_light else 1) for k in range(3)]
         elif strategy in FORCED:
             terms = [(int(strategy != "fusion"),) * 2 + (k,) for k in range(3)]
-        places = responses.Integrals(own, continuous), responses.Integrals(other, other_continuous)
-        return responses.Joint(*places, judge, np.array(terms))
+        places = Integrals(own, continuous), Integrals(other, other_continuous)
+        return Joint(*places, judge, np.array(terms))
 
     @cached_property
     def _no_lapse(self) -> Quantity:

@@ -13,7 +13,16 @@ for one who knows the light's reliability (Beierholm et al. 2020, eqs. 3 to 7).
 from typing import Any, NamedTuple
 
 from dynobs.numerics.compiling import implements, inline
-from dynobs.numerics.lanes import Lanes, broadcast, copysign, maximum, minimum, sqrt, where
+from dynobs.numerics.lanes import (
+    Lanes,
+    broadcast,
+    copysign,
+    maximum,
+    minimum,
+    sqrt,
+    value_of,
+    where,
+)
 from dynobs.numerics.roots import Step, find_root, newton_step
 from dynobs.numerics.special import SMALLEST, exp, log, rough_exp
 
@@ -190,3 +199,33 @@ def even_gap(rule: Any) -> Lanes:
     square, step = find_root(_EvenOdds(rule, exists), zero, zero, broadcast(1e200))
     found = sqrt(where(step.going, square, square - step.size))
     return where(exists, found, where(peak > 0.0, CERTAIN, 0.0))
+
+
+@inline
+def nearly_known(rule: Any, gap: Lanes) -> KnownReliability:
+    """The rule for a known reliability that agrees with any rule near a gap, without tangents."""
+    at = assessment(rule, gap * gap)
+    pull, curvature = value_of(at.pull), maximum(-2.0 * value_of(at.odds_slope), 1e-100)
+    peak = value_of(at.odds) + 0.5 * curvature * gap * gap
+    return KnownReliability(pull, 1.0 / (1.0 - pull), curvature, peak)
+
+
+@inline
+def steepness(peak: Lanes) -> Lanes:
+    """The squared slope of the log-odds in u where the cues come apart, over the curvature."""
+    return 2.0 * minimum(maximum(peak, 0.0), 200.0) + 3.0
+
+
+@inline
+def parting(rule: KnownReliability, low: Lanes, high: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Where, between two gaps, the averaged estimate is steepest as the cues come apart.
+
+    Returns the size of that gap, the probability of a common cause there, and 1/width² of its fall.
+    """
+    peak = maximum(rule.peak, 0.0)
+    steepest = sqrt((2.0 * peak + 4.0 / (1.0 + 0.3 * peak)) * (1.0 / rule.curvature))
+    gap = minimum(maximum(steepest, maximum(low, -high)), maximum(-low, high))
+    odds, exponent = assessment(rule, gap * gap).odds, rule.curvature * gap * gap
+    doubt = minimum(maximum(2.5 - 0.1 * abs(odds), 0.0), 1.0)
+    rate = doubt * rule.curvature * minimum(exponent + 3.0, steepness(peak))
+    return gap, 1.0 / (1.0 + rough_exp(-odds)), rate

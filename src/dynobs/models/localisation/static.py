@@ -21,7 +21,7 @@ from dynobs.trials.rows import Rows
 class _Chances(Stage):
     """The probabilities of some units before lapses. `wanted` inputs depend on free values."""
 
-    has_partials = True
+    has_partials, effort = True, 8
 
     def __init__(self, plan: Plan, index: np.ndarray, wanted: list[int]) -> None:
         self._plan, self.index, self.size, self._wanted = plan, index, len(index), wanted
