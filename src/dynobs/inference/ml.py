@@ -92,11 +92,12 @@ class Search(Surface):
         return newton.climb(objective, np.tile(point, (len(rows), 1)))
 
     def holding(
-        self, starts: np.ndarray, held: np.ndarray, curvature: np.ndarray
+        self, starts: np.ndarray, held: np.ndarray, curvature: np.ndarray, is_regular: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Rough maxima and their values, with coordinate `held[i]` kept as it is in start i.
 
-        `curvature` is that of the overall maximum, and shapes the moves.
+        `curvature` is that of the overall maximum, and shapes the moves. Only near a regular
+        maximum can the scores stand in for the curvature: they would lose a flat, bent ridge.
         """
         size = starts.shape[1]
         if size == 1:
@@ -111,7 +112,11 @@ class Search(Surface):
             points = starts[problems, None] + moves @ bases[problems]
             return self(points.reshape(-1, size)).reshape(moves.shape[:2])
 
-        found = newton.climb(objective, np.zeros(others.shape), 2e-3, trusted=0.05)
+        def rough(moves: np.ndarray, problems: np.ndarray) -> np.ndarray:
+            return self.rough(starts[problems, None] + moves @ bases[problems], problems)
+
+        quicker = rough if self.has_scores and is_regular else None
+        found = newton.climb(objective, np.zeros(others.shape), 2e-3, 0.05, quicker)
         return starts + (found.points[:, None] @ bases)[:, 0], found.values
 
     def _holding_by_gradients(

@@ -5,7 +5,9 @@ unfinished problem in one call. A stencil lies along its problem's last principa
 the errors of the steep directions would swamp the curvature along a ridge.
 """
 
+import math
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -48,22 +50,31 @@ class Peaks(NamedTuple):
 
 
 def climb(
-    objective: Objective, starts: np.ndarray, tolerance: float = 1e-7, trusted: float = 1e-4
+    objective: Objective,
+    starts: np.ndarray,
+    tolerance: float = 1e-7,
+    trusted: float = 1e-4,
+    rough: Objective | None = None,
 ) -> Peaks:
     """Each problem's local maximum, to within `tolerance` of the value.
 
     Near a sharp peak a step squares the error. So one that promises less than `trusted` is the
-    last, and is taken without a check.
+    last, and is taken without a check. `rough` is a quicker objective for whole stencils.
     """
-    search = _Climb(objective, starts, tolerance, trusted)
+    search = _Climb(objective, rough, starts, tolerance, trusted)
     while search.step():
         pass
     return search.peaks()
 
 
-def distinct_peaks(function: Function, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
+def distinct_peaks(
+    function: Function, starts: np.ndarray, tolerance: float = 1e-7, rough: Objective | None = None
+) -> Peaks:
     """The maxima of one function, best first. A search stops when it comes near a better one."""
-    search, distinct = _Climb(_shared(function), starts, tolerance), np.ones(len(starts), bool)
+    search, distinct = (
+        _Climb(_shared(function), rough, starts, tolerance),
+        np.ones(len(starts), bool),
+    )
     while search.step():
         distinct = unrivalled(search.state.points, search.state.values, distinct)
         search.active = search.active[distinct[search.active]]
@@ -90,9 +101,14 @@ def _shared(function: Function) -> Objective:
 
 class _Climb:
     def __init__(
-        self, objective: Objective, starts: np.ndarray, tolerance: float, trusted: float = 0.0
+        self,
+        objective: Objective,
+        rough: Objective | None,
+        starts: np.ndarray,
+        tolerance: float,
+        trusted: float = 0.0,
     ) -> None:
-        self.objective, self.tolerances = objective, (tolerance, trusted)
+        self.objective, self.rough, self.tolerances = objective, rough, (tolerance, trusted)
         self.state, self.active, self.count = State.at(starts), np.arange(len(starts)), 0
 
     def step(self) -> bool:
@@ -100,7 +116,7 @@ class _Climb:
         state = self.state
         if not self.active.size or self.count == _MOST_STEPS:
             return False
-        found = _on_stencils(self.objective, state.points, state.axes, self.active)
+        found = _on_stencils(self.rough or self.objective, state.points, state.axes, self.active)
         self.active, strides = propose(state, self.active, found, self.count, *self.tolerances)
         self.count += 1
         if self.active.size:
@@ -121,11 +137,40 @@ def _on_stencils(
     return found if np.isfinite(found).all() else _without_cliffs(found, points.shape[1])
 
 
+def size_of(stencils: np.ndarray) -> int:
+    """The count of axes along which stencils (problems, points, dimensions) lie."""
+    return (math.isqrt(8 * stencils.shape[1] + 1) - 3) // 2
+
+
+def by_scores(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A log-likelihood on whole stencils, from its terms (units, problems, points) on their axes.
+
+    The steps along pairs of axes are most of a stencil. The mixed derivatives that they measure
+    are about the covariances of the units' slopes (their *scores*), as in Fisher scoring.
+    """
+    size, found = terms.shape[2] // 2, np.einsum("u,ups->ps", counts, terms)
+    centre, up, down = found[:, :1], found[:, 1 : 1 + size], found[:, 1 + size :]
+    scores = (terms[..., 1 : 1 + size] - terms[..., 1 + size :]).transpose(1, 0, 2)
+    mean = (up - down)[:, None] / counts.sum()
+    covariance = ((scores.mT * counts) @ scores - counts.sum() * mean.mT * mean) / 4
+    # Far from a peak they can exceed the measured curvatures, and must shrink to fit those.
+    variances = np.diagonal(covariance, axis1=1, axis2=2)
+    shares = np.sqrt(np.clip((2 * centre - up - down) / (variances + 1e-300), 0, 1))
+    first, second = _pairs(size)
+    mixed = covariance[:, first, second] * shares[:, first] * shares[:, second]
+    return np.hstack([found, up[:, first] + up[:, second] - centre - mixed])
+
+
+@cache
+def _pairs(size: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(size, 1)
+
+
 def _without_cliffs(found: np.ndarray, size: int) -> np.ndarray:
     """A stencil's values, with stand-ins for impossible points that lead no search towards them."""
     known = np.where(np.isfinite(found) & np.isfinite(found[:, :1]), found, np.nan)
     centre, up, down, pairs = np.split(known, [1, 1 + size, 1 + 2 * size], axis=1)
-    centre, (first, second) = np.nan_to_num(centre, nan=_IMPOSSIBLE), np.triu_indices(size, 1)
+    centre, (first, second) = np.nan_to_num(centre, nan=_IMPOSSIBLE), _pairs(size)
     up, down = (
         np.where(np.isnan(own), np.fmin(centre, np.fmin(other, 2 * centre - other)), own)
         for own, other in ((up, down), (down, up))

@@ -5,8 +5,8 @@ import numpy as np
 from dynobs.inference.coordinates import RealLine
 from dynobs.inference.ml import Maximum
 from dynobs.inference.newton import Peaks
-from dynobs.inference.starts import ROUGH, screened_starts
-from dynobs.inference.surface import Surface, possible
+from dynobs.inference.starts import screened_starts
+from dynobs.inference.surface import ROUGH, Surface, possible
 from dynobs.inference.waic import Waic
 from dynobs.models import Likelihood
 
@@ -31,6 +31,10 @@ class Posterior(Surface):
         inside = np.isfinite(density)
         density[inside] += (tally or self.likelihood).total(values[inside])
         return np.where(np.isfinite(density), density, -np.inf)
+
+    def log_prior(self, points: np.ndarray) -> np.ndarray:
+        flat = points.reshape(-1, points.shape[-1])
+        return self.line.values_and_log_prior(flat)[1].reshape(points.shape[:-1])
 
     def gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         values, slopes, log_prior, prior_slopes = self.line.derivatives(point)

@@ -5,11 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from dynobs.inference.newton import Peaks
-from dynobs.inference.surface import Surface
+from dynobs.inference.surface import ROUGH, Surface
 from dynobs.parameters import Space
 from dynobs.streams import stream
 
-ROUGH = 1e-4  # the tolerance of searches that only have to tell peaks apart
 _SCREENED = 8  # draws from the priors, of which each start is the best
 _WITHIN_REACH = 15.0  # an edge that is lower than the best peak by more hides no better one
 _SCANNED = [0.001, 0.03, 0.2, 0.5, 0.8, 0.97, 0.999]  # quantiles of the priors

@@ -9,6 +9,13 @@ from dynobs.inference.newton import Peaks
 from dynobs.models import Likelihood
 
 MOST_FOR_NEWTON = 12  # free parameters; a stencil grows with their square
+ROUGH = 1e-4  # the tolerance of searches that only have to tell peaks apart
+
+_FEWEST_PARAMETERS, _FEWEST_UNITS = (
+    7,
+    150,
+)  # for which `rough` saves time
+_MOST_TERMS = 1 << 21  # that are held at once
 
 
 class Surface(ABC):
@@ -20,6 +27,8 @@ class Surface(ABC):
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
         self.is_large = len(likelihood.space.names) > MOST_FOR_NEWTON
+        size, units = len(likelihood.space.names), np.count_nonzero(likelihood.counts)
+        self.has_scores = size >= _FEWEST_PARAMETERS and units >= _FEWEST_UNITS
 
     @abstractmethod
     def __call__(self, points: np.ndarray) -> np.ndarray: ...
@@ -35,10 +44,32 @@ class Surface(ABC):
     @abstractmethod
     def points(self, values: np.ndarray) -> np.ndarray: ...
 
+    def log_prior(self, points: np.ndarray) -> np.ndarray | float:
+        """What the log-density adds to the log-likelihood."""
+        return 0.0
+
+    def rough(self, stencils: np.ndarray, _: np.ndarray) -> np.ndarray:
+        """The log-density on Newton's stencils, of which only the points on the axes are exact."""
+        likelihood, found = self.likelihood, []
+        on_axes = self.values(stencils[:, : 1 + 2 * newton.size_of(stencils)])
+        count = max(1, _MOST_TERMS // (on_axes.shape[1] * len(likelihood.counts)))
+        for part in np.split(on_axes, range(count, len(on_axes), count)):
+            terms = np.hstack(list(likelihood.map_blocks(lambda _, own: own, np.concatenate(part))))
+            with np.errstate(invalid="ignore"):  # the search steps round impossible points
+                found.append(
+                    newton.by_scores(terms.reshape(-1, *part.shape[:2]), likelihood.counts)
+                )
+        return np.vstack(found) + self.log_prior(stencils)
+
     def peaks(self, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
         """The distinct maxima that are reached from the starts, best first."""
         if not self.is_large:
-            return newton.distinct_peaks(self, starts, tolerance)
+            return newton.distinct_peaks(
+                self,
+                starts,
+                tolerance,
+                self.rough if tolerance >= ROUGH and self.has_scores else None,
+            )
         found = Peaks.joined(quasi_newton.climb(self.gradient, each, tolerance) for each in starts)
         return found.best_first(found.distinct())
 

@@ -43,6 +43,7 @@ class Stage(ABC):
     start: int
     before: frozenset["Stage"]
     has_partials = False  # if not, it must also run on a complex table, which carries tangents
+    effort = 1  # the time that an entry takes, against a usual one's
     data: np.ndarray  # (cells, columns), in a stage that has a `kind`
 
     @property

@@ -120,7 +120,10 @@ class Likelihood:
 
     @cached_property
     def _block_size(self) -> int:
-        return WIDTH * max(1, _BLOCK_VALUES // (WIDTH * max(1, self.scoring.program.size)))
+        """Slow stages get smaller blocks, so that threads can share even a short batch."""
+        program = self.scoring.program
+        work = program.size + sum((stage.effort - 1) * stage.size for stage in program.stages)
+        return WIDTH * max(1, _BLOCK_VALUES // (WIDTH * max(1, work)))
 
     def summed(self, terms: np.ndarray) -> np.ndarray:
         """The weighted sum of pointwise values, for each set."""

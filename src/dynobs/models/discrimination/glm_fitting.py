@@ -1,5 +1,6 @@
 """A GLM's short cut to its maxima: for counts of the recorded responses, and for simulations."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -119,7 +120,7 @@ class ShortCut:
     """See `Likelihood.maximise` and `Likelihood.refit_simulated`."""
 
     def __init__(self, observer: "RegressionObserver") -> None:
-        self.observer = observer
+        self.observer = weakref.proxy(observer)  # it holds this, and a cycle would keep both
 
     @classmethod
     def of(cls, observer: "RegressionObserver") -> "ShortCut | None":
