@@ -173,7 +173,8 @@ def test_a_table_that_is_no_such_experiment_is_refused():
         beierholm.reproduce(observed(subjects=1).assign(sequence="sine"))
 
 
-def test_a_finished_cohort_is_freed_without_the_cycle_collector():
+@pytest.mark.parametrize("paper", PAPERS.values(), ids=list(PAPERS))
+def test_a_finished_cohort_is_freed_without_the_cycle_collector(paper):
     """The command line seldom collects cycles, so twenty cohorts in them would take gigabytes."""
 
     def observers():
@@ -183,7 +184,7 @@ def test_a_finished_cohort_is_freed_without_the_cycle_collector():
     gc.disable()
     try:
         before = observers()
-        BEIERHOLM.judge(BEIERHOLM.parts(Cohort(2020, 2, quick=True)))
+        paper.judge(paper.parts(Cohort(2020, 2, quick=True)))
         assert observers() == before
     finally:
         gc.enable()

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from dynobs.numerics.compiling import kernel
+from dynobs.numerics.compiling import brief_kernel, kernel
 from dynobs.parameters import Parameter, Space
 
 _ONE_SD = [0.16, 0.5, 0.84]
@@ -84,7 +84,7 @@ class Angles:
         return self.values(np.clip(ends, -self.limit, self.limit))
 
 
-@kernel
+@brief_kernel
 def _from_angles(points: np.ndarray, facts: np.ndarray) -> np.ndarray:
     """Turn flattened points into their values, in place."""
     for index in range(len(facts)):

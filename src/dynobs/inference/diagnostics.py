@@ -48,22 +48,35 @@ def diagnose(draws: np.ndarray) -> Diagnostics:
 
 def _diagnose(chains: np.ndarray) -> np.ndarray:
     """From here on, arrays are (..., chains, draws)."""
-    half, both = chains.shape[2] // 2, (1, 2)
+    half = chains.shape[2] // 2
     halves = np.concatenate([chains[..., :half], chains[..., -half:]], axis=1)
-    bulk = _normal_scores(halves)
-    folded = _normal_scores(np.abs(halves - np.median(halves, both, keepdims=True)))
-    tails = halves <= np.quantile(chains, [0.05, 0.95], both, keepdims=True)
+    bulk, ordered = _normal_scores(halves), np.sort(chains.reshape(len(chains), -1))
+    # Sorting is quicker than NumPy's own search for quantiles.
+    folded = _normal_scores(
+        np.abs(halves - _quantile(np.sort(halves.reshape(len(chains), -1)), 0.5))
+    )
+    tails = [halves <= _quantile(ordered, share) for share in (0.05, 0.95)]
     ess, *ess_tails = _effective_size(np.array([bulk, *tails]))
     return np.array([np.maximum(_r_hat(bulk), _r_hat(folded)), ess, np.minimum(*ess_tails)])
+
+
+def _quantile(ordered: np.ndarray, share: float) -> np.ndarray:
+    """That of each sorted row, as an array (rows, 1, 1)."""
+    below, part = divmod(share * (ordered.shape[1] - 1), 1)
+    low, high = ordered[:, int(below) : int(below) + 2].T[..., None, None]
+    return (low + high) / 2 if part == 0.5 else low + part * (high - low)
 
 
 def _normal_scores(chains: np.ndarray) -> np.ndarray:
     """Each draw's rank among all chains, as a z-score. Equal draws share their mean rank."""
     flat = chains.reshape(len(chains), -1)
     scores, table = np.empty(flat.shape), _scores_by_twice_the_rank(flat.shape[1])
+    is_edge = np.ones(flat.shape[1] + 1, bool)
     for own, values, order in zip(scores, flat, flat.argsort(axis=1), strict=True):
-        edges = np.flatnonzero(np.diff(values[order], prepend=np.nan, append=np.nan))
-        own[order] = np.repeat(table[edges[:-1] + edges[1:] - 1], np.diff(edges))
+        ordered = values[order]
+        np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+        edges = np.flatnonzero(is_edge)
+        own[order] = np.repeat(table[edges[:-1] + edges[1:] - 1], edges[1:] - edges[:-1])
     return scores.reshape(chains.shape)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynobs.numerics.compiling import inline, kernel
+from dynobs.numerics.compiling import brief_kernel, inline
 
 SPACING = 1e-3  # coordinates are scaled so that 1 is a large move
 _STRIDES = np.array([1.0, 1.8, 0.4, 0.1])  # multiples of the Newton step that are tried
@@ -34,7 +34,7 @@ class State(NamedTuple):
         return cls(np.array(starts, float, order="C"), np.empty(n), axes, *rest)
 
 
-@kernel
+@brief_kernel
 def stencils(points: np.ndarray, axes: np.ndarray, active: np.ndarray) -> np.ndarray:
     """The points (active, stencil, size)."""
     size = points.shape[1]
@@ -52,7 +52,7 @@ def stencils(points: np.ndarray, axes: np.ndarray, active: np.ndarray) -> np.nda
     return found
 
 
-@kernel
+@brief_kernel
 def derivatives(found: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The gradients and minus the Hessians along the axes, from the values on the stencils."""
     slopes, curvatures = np.empty((len(found), size)), np.empty((len(found), size, size))
@@ -126,7 +126,7 @@ def _is_crawling(state: State, problem: int, count: int, tolerance: float, trust
     return count >= patience and not gained > (trusted / 2 if trusted else 1e3 * tolerance)
 
 
-@kernel
+@brief_kernel
 def propose(
     state: State,
     active: np.ndarray,
@@ -166,7 +166,7 @@ def propose(
     return going[:n_going], strides[:n_going]
 
 
-@kernel
+@brief_kernel
 def advance(state: State, active: np.ndarray, strides: np.ndarray, found: np.ndarray) -> None:
     """Take each problem's best stride, by the values `found` there, and adapt its radius."""
     for place, problem in enumerate(active):
@@ -181,7 +181,7 @@ def advance(state: State, active: np.ndarray, strides: np.ndarray, found: np.nda
         state.radius[problem] = 0.02 * length if best < 0 else min(kept, 2.0)
 
 
-@kernel
+@brief_kernel
 def unrivalled(points: np.ndarray, values: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Those of the points in the mask `among` that are not near a better one of them."""
     kept = among.copy()

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -87,13 +87,13 @@ class Plan:
         self.model.check_fittable(trials)
         self._refuse_terms_between_subjects()
         # A bad row in the last subject should not wait for the others' fits.
-        self._prepared: dict[Hashable, Likelihood] = {}
+        self._prepared: dict[Hashable, Task] = {}
         free = 0
         for task in self.tasks():
             likelihood = task.likelihood()
             free += len(likelihood.space.names)
             if len(trials) <= _MOST_PREPARED:
-                self._prepared[task.subject] = likelihood
+                self._prepared[task.subject] = replace(task, prepared=likelihood)
         settings.check_size(free)
 
     def _refuse_terms_between_subjects(self) -> None:
@@ -116,9 +116,10 @@ class Plan:
 
     def tasks(self, threads: int = 1) -> Iterator[Task]:
         for subject, rows in self.rows.items():
-            table, weights = self.trials.iloc[rows], self.weights[rows]
-            more = self.settings, max(1, threads), self._prepared.get(subject)
-            yield Task(self.model, subject, table, weights, *more)
+            task = self._prepared.get(subject) or Task(
+                self.model, subject, self.trials.iloc[rows], self.weights[rows], self.settings
+            )
+            yield replace(task, threads=max(1, threads))
 
     def batch(self, threads: int = 1, label: str = "") -> Batch:
         """The tasks as a runner takes them. `label` follows the model's in a progress bar."""

@@ -18,7 +18,7 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, overload, register_jitable
 
 from dynobs.numerics import WIDTH
-from dynobs.numerics.compiling import inline, kernel
+from dynobs.numerics.compiling import brief_kernel, inline, kernel
 from dynobs.numerics.lanes import (
     Lanes,
     aligned_empty,
@@ -141,7 +141,7 @@ def _compiled(loop: Function, functions: list[Function], *facts: object) -> Func
     return numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(loop)
 
 
-@kernel
+@brief_kernel
 def new_table(size: int, values: np.ndarray, constants: np.ndarray) -> np.ndarray:
     """A table that begins with the free values (sets, free) and the constants."""
     (n_sets, n_free), width = values.shape, -(-len(values) // WIDTH) * WIDTH

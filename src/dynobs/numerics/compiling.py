@@ -45,13 +45,13 @@ class _CheckedCache(caching.IndexDataCacheFile):
             super().save(key, data)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls: on first use, once a machine, free of the GIL.
 
     Numba's cache notices changes to a kernel's own file but not to the helpers that it inlines,
     so the cache's folder is named after all the source that the kernel can reach.
     """
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
     chosen = numba.config.CACHE_DIR
     home = Path(chosen) if chosen else user_cache_path("dynobs")
     reachable = Path(inspect.getfile(function)).parent, PACKAGE / "models", PACKAGE / "numerics"
@@ -63,6 +63,11 @@ def kernel(function: Function) -> Function:
     finally:
         numba.config.CACHE_DIR = chosen
     return compiled
+
+
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, because it ends sooner than another thread could wake."""
+    return kernel(function, nogil=False)
 
 
 def inline(function: Function) -> Function:
