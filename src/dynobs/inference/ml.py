@@ -92,12 +92,11 @@ class Search(Surface):
         return newton.climb(objective, np.tile(point, (len(rows), 1)))
 
     def holding(
-        self, starts: np.ndarray, held: np.ndarray, curvature: np.ndarray, is_regular: bool
+        self, starts: np.ndarray, held: np.ndarray, curvature: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Rough maxima and their values, with coordinate `held[i]` kept as it is in start i.
 
-        `curvature` is that of the overall maximum, and shapes the moves. Only near a regular
-        maximum can the scores stand in for the curvature: they would lose a flat, bent ridge.
+        `curvature` is that of the overall maximum, and shapes the moves.
         """
         size = starts.shape[1]
         if size == 1:
@@ -113,9 +112,9 @@ class Search(Surface):
             return self(points.reshape(-1, size)).reshape(moves.shape[:2])
 
         def rough(moves: np.ndarray, problems: np.ndarray) -> np.ndarray:
-            return self.rough(starts[problems, None] + moves @ bases[problems], problems)
+            return self.along_ridges(starts[problems, None] + moves @ bases[problems])
 
-        quicker = rough if self.has_scores and is_regular else None
+        quicker = rough if self.has_scores else None
         found = newton.climb(objective, np.zeros(others.shape), 2e-3, 0.05, quicker)
         return starts + (found.points[:, None] @ bases)[:, 0], found.values
 

@@ -26,6 +26,7 @@ Objective = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Function = Callable[[np.ndarray], np.ndarray]  # points (n, dimensions) → values (n,)
 
 _MOST_STEPS = 200
+_FLAT = 8.0  # a curvature, at which the standard error is about a third of a large move
 _IMPOSSIBLE = -1e100  # stands for −∞, which has no differences
 
 
@@ -159,6 +160,14 @@ def by_scores(terms: np.ndarray, counts: np.ndarray) -> np.ndarray:
     first, second = _pairs(size)
     mixed = covariance[:, first, second] * shares[:, first] * shares[:, second]
     return np.hstack([found, up[:, first] + up[:, second] - centre - mixed])
+
+
+def beside_flat_axes(found: np.ndarray) -> np.ndarray:
+    """A mask of the stencils' steps along pairs of axes, one of which has little curvature."""
+    size, needed = size_of(found), np.zeros(found.shape, bool)
+    is_steep = np.diagonal(derivatives(found, size)[1], axis1=1, axis2=2) > _FLAT
+    needed[:, 1 + 2 * size :] = ~np.logical_and(*(is_steep[:, each] for each in _pairs(size)))
+    return needed
 
 
 @cache

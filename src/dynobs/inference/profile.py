@@ -176,8 +176,7 @@ class _Survey:
 
     def _maximise(self, starts: list[np.ndarray], held: list[int]) -> list[_Node]:
         first = np.clip(starts, -self.limit, self.limit)
-        shape = self.curvature, not self.is_irregular
-        points, totals = self.search.holding(first, np.array(held), *shape)
+        points, totals = self.search.holding(first, np.array(held), self.curvature)
         points, suspect = self.search.angles.folded(points), totals > self.top + _HIGHER
         totals[suspect] = self.search(points[suspect])  # a last step is taken on trust
         self.points, self.totals = np.vstack([self.points, points]), np.r_[self.totals, totals]

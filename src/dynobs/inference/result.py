@@ -341,6 +341,11 @@ class Fit:
         draws
             How many posterior draws or bootstrap replicates the intervals come from.
 
+        Returns
+        -------
+        DataFrame
+            A row for each trial. A quantity's interval is in its `_lower` and `_upper` columns.
+
         Examples
         --------
         >>> fit.per_trial().to_csv("beliefs.csv", index=False)

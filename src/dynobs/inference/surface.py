@@ -48,7 +48,7 @@ class Surface(ABC):
         """What the log-density adds to the log-likelihood."""
         return 0.0
 
-    def rough(self, stencils: np.ndarray, _: np.ndarray) -> np.ndarray:
+    def rough(self, stencils: np.ndarray, _: object = None) -> np.ndarray:
         """The log-density on Newton's stencils, of which only the points on the axes are exact."""
         likelihood, found = self.likelihood, []
         on_axes = self.values(stencils[:, : 1 + 2 * newton.size_of(stencils)])
@@ -60,6 +60,13 @@ class Surface(ABC):
                     newton.by_scores(terms.reshape(-1, *part.shape[:2]), likelihood.counts)
                 )
         return np.vstack(found) + self.log_prior(stencils)
+
+    def along_ridges(self, stencils: np.ndarray) -> np.ndarray:
+        """As `rough`, but exact wherever an axis is flat: the scores would lose a bent ridge."""
+        found = self.rough(stencils)
+        if (needed := newton.beside_flat_axes(found)).any():
+            found[needed] = self(stencils[needed])
+        return found
 
     def peaks(self, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
         """The distinct maxima that are reached from the starts, best first."""

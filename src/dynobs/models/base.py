@@ -36,7 +36,7 @@ _CONSTRAINTS = ("free", "fixed", "tied", "shared", "vary", "priors")
 _ORDER = ("subject", "session", "trial")
 
 # The package's own models by name. A class that gives itself a `name` enters here.
-CATALOGUE: dict[str, type["Model"]] = {}
+BUILT_IN: dict[str, type["Model"]] = {}
 
 
 class Model:
@@ -59,7 +59,7 @@ class Model:
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls) and cls.__module__.startswith("dynobs.models."):
-            CATALOGUE[cls.name] = cls
+            BUILT_IN[cls.name] = cls
 
     def __init__(self, *, label: str | None = None, **options: Any) -> None:
         constraints = {key: options.pop(key) for key in _CONSTRAINTS if key in options}
@@ -212,7 +212,7 @@ class Model:
         >>> sdt = dynobs.model("sdt")
         >>> sdt.with_learner("sticky", lambda: 0.0, step, {"rate": (0, 1)}, drives="bias")
         """
-        if not isinstance(name, str) or not name.strip() or name in CATALOGUE:
+        if not isinstance(name, str) or not name.strip() or name in BUILT_IN:
             raise InputError(
                 f"First give your model a name that no built-in one has, not {name!r}."
             )
@@ -520,7 +520,7 @@ class Model:
             yield subject, rows, likelihood, likelihood.space.vector(values[text(subject)])
 
     def __repr__(self) -> str:
-        if self.name not in CATALOGUE:
+        if self.name not in BUILT_IN:
             names = ", ".join(record.name for record in self.declare(None) if not record.off)
             return f"<Your model {self.name!r}, with the parameters {names}>"
         options = "".join(f", {key}={value!r}" for key, value in self.options.items())

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from dynobs.errors import unknown
-from dynobs.models.base import CATALOGUE, Model
+from dynobs.models.base import BUILT_IN, Model
 from dynobs.models.own.files import from_file
 
 # A model enters the catalogue when its file is imported, so a new one needs no line here.
@@ -14,8 +14,6 @@ for _family in ("localisation", "discrimination"):
     _package = import_module(f"dynobs.models.{_family}")
     for _module in pkgutil.iter_modules(_package.__path__, f"{_package.__name__}."):
         import_module(_module.name)
-
-BUILT_IN = CATALOGUE
 
 
 def model(name: str, **options: Any) -> Model:

@@ -53,6 +53,16 @@ class Probability(NamedTuple):
 
 
 @inline
+def clip(x: Lanes, lower: Lanes, upper: Lanes) -> Lanes:
+    return minimum(maximum(x, lower), upper)
+
+
+@inline
+def square(x: Lanes) -> Lanes:
+    return x * x
+
+
+@inline
 def _octave(x: Lanes) -> tuple[Lanes, Lanes]:
     """The power of two nearest to eˣ, and what it leaves of x. x is held within ±700."""
     x = minimum(700.0, maximum(-700.0, x))

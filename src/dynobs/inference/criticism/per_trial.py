@@ -23,7 +23,6 @@ def estimate_and_draws(fit: Fit, subject: Hashable, n: int) -> tuple[np.ndarray,
     own = fit.results[subject]
     estimate = np.array(own.parameters["estimate"], float)
     draws = np.empty((0, len(estimate))) if own.draws is None else np.concatenate(own.draws)
-    draws = draws[np.isfinite(draws).all(axis=1)]  # a replicate may not limit a parameter
     n = min(whole_number("draws", n, 0, 10_000), len(draws))
     return estimate, draws[np.linspace(0, len(draws) - 1, n).astype(int)]
 

@@ -13,13 +13,11 @@ from typing import Any, NamedTuple
 from dynobs.models.causal.cues import (
     REACH,
     Cues,
-    clip,
     evaluate,
     fused_sd,
     peak_growth,
     rule_given,
     smaller_side,
-    square,
 )
 from dynobs.models.causal.quadrature import Features, Grid, grid_for, node_at
 from dynobs.models.causal.sharing import add_moments
@@ -36,7 +34,7 @@ from dynobs.numerics.lanes import (
     value_of,
     where,
 )
-from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic, normal_tail
+from dynobs.numerics.special import ROOT_TWO_PI, clip, exp, logistic, normal_tail, square
 
 _MARGIN = 32.0  # squared SDs past an integrand's highest point, where it is 1e-7 of that
 _MOST_NODES = 2000  # over the gap

@@ -20,14 +20,12 @@ from dynobs.models.causal.cues import (
     SAME,
     Cue,
     Cues,
-    clip,
     evaluate,
     fused_sd,
     normal_density,
     peak_growth,
     rule_given,
     smaller_side,
-    square,
     with_borders,
     with_cues,
 )
@@ -55,7 +53,7 @@ from dynobs.numerics.lanes import (
     store,
     where,
 )
-from dynobs.numerics.special import ROOT_TWO_PI, exp, normal_mass, normal_tail
+from dynobs.numerics.special import ROOT_TWO_PI, clip, exp, normal_mass, normal_tail, square
 
 POSTERIOR, MATCHING, CRITERION = range(3)  # how the observer decides that the cause is common
 _LARGEST = 300.0  # log-odds, so that a product of two odds is finite

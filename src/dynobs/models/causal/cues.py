@@ -11,8 +11,8 @@ import numpy as np
 from dynobs.models.localisation.rule import known_reliability, prior_log_odds
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline, kernel
-from dynobs.numerics.lanes import Lanes, aligned_empty, load, maximum, minimum, sqrt, store, where
-from dynobs.numerics.special import ROOT_TWO_PI, exp
+from dynobs.numerics.lanes import Lanes, aligned_empty, load, maximum, sqrt, store, where
+from dynobs.numerics.special import ROOT_TWO_PI, exp, square
 
 INPUTS = (
     *("own_mean", "other_mean", "own_sd", "other_sd", "prior_mean", "prior_sd"),
@@ -152,16 +152,6 @@ def fused_sd(cues: Cues) -> Lanes:
 def smaller_side(share: Lanes, rest: Lanes) -> Lanes:
     """A probability, or minus its complement where that is the smaller, to keep its precision."""
     return where(share < rest, share, -maximum(rest, 1e-200)) / (share + rest)
-
-
-@inline
-def clip(x: Lanes, lower: Lanes, upper: Lanes) -> Lanes:
-    return minimum(maximum(x, lower), upper)
-
-
-@inline
-def square(x: Lanes) -> Lanes:
-    return x * x
 
 
 @inline

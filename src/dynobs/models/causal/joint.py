@@ -28,12 +28,10 @@ from dynobs.models.causal.cues import (
     REACH,
     SAME,
     Cues,
-    clip,
     evaluate,
     normal_density,
     peak_growth,
     rule_given,
-    square,
     with_borders,
     with_cues,
 )
@@ -51,7 +49,7 @@ from dynobs.numerics.lanes import (
     where,
 )
 from dynobs.numerics.roots import Step, find_root, newton_step
-from dynobs.numerics.special import ROOT_TWO_PI, exp, logistic
+from dynobs.numerics.special import ROOT_TWO_PI, clip, exp, logistic, square
 
 
 class BothBelow(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from dynobs.models.causal.cues import FAR, clip, square
+from dynobs.models.causal.cues import FAR
 from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import (
     Lanes,
@@ -23,7 +23,7 @@ from dynobs.numerics.lanes import (
     value_of,
     where,
 )
-from dynobs.numerics.special import exp, log
+from dynobs.numerics.special import clip, exp, log, square
 
 # Limits on a panel's last Legendre coefficients. They are about as large as the error at a kink or
 # a steep step, and about the root of the error for a smooth integrand.

@@ -8,6 +8,7 @@ from scipy.special import expit, log_ndtr, ndtr
 
 from dynobs.errors import InputError
 from dynobs.models.graph import Quantity
+from dynobs.models.trends import ANY_TREND, CLEAR_TREND, refuse_constant, trend_of
 from dynobs.parameters.constraints import bare
 from dynobs.trials import binary, numbers
 from dynobs.trials.distinct import distinct_rows
@@ -24,7 +25,6 @@ _ADVICE = (
     "finite, or fix or share parameters."
 )
 _SEPARATION = "Some responses are predicted perfectly or nearly so, lapses aside (separation)"
-_CLEAR_TREND, _ANY_TREND = 3.0, 1.645  # in standard errors
 _SATURATED = 3.0  # SDs of the noise, beyond which the curve is flat to about a thousandth
 _FEW_LAPSES = 0.1
 _LEAST_INFORMATION = 2.0  # about log σ: a standard error of a factor of two
@@ -65,19 +65,17 @@ class _Cells:
 
 def check_data(observer: "ChoiceObserver", weights: np.ndarray) -> list[str]:
     cells, stimulus = _Cells(observer, weights), observer.stimulus
-    if np.unique(cells.sign).size < 2:
-        raise InputError("Every response is the same, so there is nothing to fit.")
+    refuse_constant(cells.sign)
     notes, scored = _separation_notes(cells), weights > 0
     if stimulus is None or np.ptp(stimulus[scored]) == 0:
         return notes
     data = stimulus[scored], observer.rows.response[scored], weights[scored]
-    moments = np.cov(data[0], data[1], aweights=data[2], bias=True)
-    trend = moments[0, 1] * np.sqrt(weights.sum() / (moments[0, 0] * moments[1, 1]))
-    if trend < -_CLEAR_TREND and not observer.can_fall:
+    trend = trend_of(*data)
+    if trend < -CLEAR_TREND and not observer.can_fall:
         raise InputError(_REVERSED)
-    if trend < _ANY_TREND:
+    if trend < ANY_TREND:
         flat = "The responses do not clearly rise with the stimulus."
-        return [_REVERSED if trend < -_ANY_TREND else flat, *notes]
+        return [_REVERSED if trend < -ANY_TREND else flat, *notes]
     if observer.is_off("guess") and "guess" not in observer.model.constraints.fixed:
         _refuse_floor(*data)
     return notes

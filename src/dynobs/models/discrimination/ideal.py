@@ -19,6 +19,7 @@ from dynobs.models.discrimination.priors import LEARNING_RATE, PriorModel, Prior
 from dynobs.models.graph import Quantity
 from dynobs.numerics.compiling import inline
 from dynobs.numerics.lanes import Lanes, sqrt
+from dynobs.numerics.special import square
 from dynobs.parameters import Parameter, probability, scale
 from dynobs.trials import require
 
@@ -49,11 +50,6 @@ VARIANTS = {
     3: Variant(True, True, False),
     4: Variant(True, True, True),
 }
-
-
-@inline
-def _square(x: Lanes) -> Lanes:
-    return x * x
 
 
 @inline
@@ -89,7 +85,7 @@ class ContextObserver(ThresholdObserver):
     def find_threshold(self) -> Quantity:
         sigma = self["sigma"]
         if not VARIANTS[self.model.variant].knows_contrast:
-            sigma = self.graph.apply(_root, x=self.graph.mean(self.graph.apply(_square, x=sigma)))
+            sigma = self.graph.apply(_root, x=self.graph.mean(self.graph.apply(square, x=sigma)))
         return self.rule.threshold(self.graph, self.belief, sigma)
 
     def hidden_states(self) -> dict[str, Quantity]:

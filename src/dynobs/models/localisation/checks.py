@@ -6,6 +6,7 @@ import numpy as np
 
 from dynobs.errors import InputError
 from dynobs.models.localisation.reports import BUTTONS, CUES, POINTER, Buttons, span, stimuli
+from dynobs.models.trends import ANY_TREND, CLEAR_TREND, refuse_constant, trend_of
 from dynobs.trials import refuse, text
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ _ENOUGH = 20  # responses, to tell how they are coded
 _RARE_SIDE = 0.1  # a share of the stimuli on one side of 0
 _FEW_VALUES = 9  # of responses, which then come from keys
 _WILD = 10.0  # half spans from the middle of the stimuli; one guess in 4,000 lies further out
-_CLEAR_TREND, _ANY_TREND = 3.0, 1.645  # in standard errors
 
 
 def _is_round_zero(places: np.ndarray) -> bool:
@@ -50,8 +50,7 @@ def refuse_unused_buttons(unused: list[float]) -> None:
 
 def check_data(observer: "PlaceObserver", weights: np.ndarray) -> list[str]:
     asked, response, scored = observer.asked, observer.rows.response, weights > 0
-    if np.unique(response[scored]).size < 2:
-        raise InputError("Every response is the same, so there is nothing to fit.")
+    refuse_constant(response[scored])
     places, notes = stimuli(observer.rows.table), []
     if (scored & (asked.device == BUTTONS)).any():
         _refuse_key_codes(observer.devices[BUTTONS].places, places)
@@ -111,28 +110,15 @@ def _pointer_notes(observer: "PlaceObserver", rows: np.ndarray, places: np.ndarr
     return notes
 
 
-def _trend(cause: np.ndarray, response: np.ndarray, weights: np.ndarray) -> float:
-    """The correlation in standard errors, or NaN if the cause does not vary."""
-    rows = (weights > 0) & ~np.isnan(cause)
-    if not rows.any() or np.ptp(cause[rows]) == 0:
-        return np.nan
-    # Clipped, so that no wild report hides the trend or makes one.
-    held = np.clip(response[rows], *np.quantile(response[rows], [0.02, 0.98], method="nearest"))
-    held = held if np.ptp(held) else response[rows]
-    moments = np.cov(cause[rows], held, aweights=weights[rows], bias=True)
-    spread = moments[0, 0] * moments[1, 1]
-    return float(moments[0, 1] * np.sqrt(weights[rows].sum() / spread)) if spread > 0 else 0.0
-
-
 def _trend_notes(observer: "PlaceObserver", kind: str, weights: np.ndarray) -> list[str]:
     """A place may follow either cue, and "same" must fall as the cues move apart."""
     cues, unity = [observer.rows.numbers(cue) for cue in CUES], kind.startswith("unity")
     causes = [-np.abs(cues[0] - cues[1])] if unity else cues
-    trends = np.array([_trend(each, observer.rows.response, weights) for each in causes])
+    trends = np.array([trend_of(each, observer.rows.response, weights) for each in causes])
     if np.isnan(trends).all():
         return []
     highest, lowest = np.nanmax(trends), np.nanmin(trends)
-    trend = lowest if -lowest > max(highest, 0) + _CLEAR_TREND * (highest > _ANY_TREND) else highest
+    trend = lowest if -lowest > max(highest, 0) + CLEAR_TREND * (highest > ANY_TREND) else highest
     if unity:
         flat = 'The unity reports do not clearly say "same" more often as the cues come closer.'
         falling = 'The unity reports say "same" more often as the cues move apart'
@@ -142,6 +128,6 @@ def _trend_notes(observer: "PlaceObserver", kind: str, weights: np.ndarray) -> l
         falling = f"The {kind} fall as the stimuli rise"
         advice = "a larger response must mean a larger stimulus. Recode them, or negate the stimuli"
     backwards = f"{falling}, so the coding looks reversed: {advice}."
-    if trend < -_CLEAR_TREND:
+    if trend < -CLEAR_TREND:
         raise InputError(backwards)
-    return [backwards] if trend < -_ANY_TREND else [flat] * bool(trend < _ANY_TREND)
+    return [backwards] if trend < -ANY_TREND else [flat] * bool(trend < ANY_TREND)

@@ -40,6 +40,7 @@ from dynobs.numerics.lanes import (
 from dynobs.numerics.special import (
     ROOT_TWO_PI,
     Probability,
+    clip,
     exp,
     log,
 )
@@ -124,7 +125,7 @@ def _least_misfit(read_out: Integrals, rule: Any, trial: Trial, limits: Any) -> 
         exact = passes(estimate, rule, trial, piece, trial.lower)
         apart, gap = where(abs(exact) < 0.5 * FAR, exact - trial.mean, 0.0), trial.mean
         for _ in range(2):
-            inside = minimum(maximum(gap, low), high)
+            inside = clip(gap, low, high)
             place, chance = estimate_at(estimate, rule, trial, piece, inside)
             z, slip = (inside - trial.mean) / trial.sd, (place - trial.lower) / trial.motor
             misfit = z * z + slip * slip - (2.0 * log(chance) if estimate.matching else zero)

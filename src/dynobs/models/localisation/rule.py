@@ -24,7 +24,7 @@ from dynobs.numerics.lanes import (
     where,
 )
 from dynobs.numerics.roots import Step, find_root, newton_step
-from dynobs.numerics.special import SMALLEST, exp, log, rough_exp
+from dynobs.numerics.special import SMALLEST, clip, exp, log, rough_exp
 
 CERTAIN = 1e30  # log-odds that no evidence overturns
 _PRECISE = 2e-5  # Halley's error is cubic, so this leaves about 1e-8 of a unit of log-odds
@@ -213,7 +213,7 @@ def nearly_known(rule: Any, gap: Lanes) -> KnownReliability:
 @inline
 def steepness(peak: Lanes) -> Lanes:
     """The squared slope of the log-odds in u where the cues come apart, over the curvature."""
-    return 2.0 * minimum(maximum(peak, 0.0), 200.0) + 3.0
+    return 2.0 * clip(peak, 0.0, 200.0) + 3.0
 
 
 @inline
@@ -224,8 +224,8 @@ def parting(rule: KnownReliability, low: Lanes, high: Lanes) -> tuple[Lanes, Lan
     """
     peak = maximum(rule.peak, 0.0)
     steepest = sqrt((2.0 * peak + 4.0 / (1.0 + 0.3 * peak)) * (1.0 / rule.curvature))
-    gap = minimum(maximum(steepest, maximum(low, -high)), maximum(-low, high))
+    gap = clip(steepest, maximum(low, -high), maximum(-low, high))
     odds, exponent = assessment(rule, gap * gap).odds, rule.curvature * gap * gap
-    doubt = minimum(maximum(2.5 - 0.1 * abs(odds), 0.0), 1.0)
+    doubt = clip(2.5 - 0.1 * abs(odds), 0.0, 1.0)
     rate = doubt * rule.curvature * minimum(exponent + 3.0, steepness(peak))
     return gap, 1.0 / (1.0 + rough_exp(-odds)), rate
