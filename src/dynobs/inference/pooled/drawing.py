@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dynobs.inference.diagnostics import diagnose
-from dynobs.inference.pooled.emulator import degree_for
+from dynobs.inference.pooled.emulator import MOST_EMULATED
 from dynobs.inference.pooled.members import Start
 from dynobs.inference.pooled.population import Covariate, Population
 from dynobs.inference.pooled.sampler import Chains
@@ -54,7 +54,7 @@ class Group:
             return scorer(values[:, owners, columns])
 
         self.chains = Chains(self.population, score, self.held, samples, rng)
-        self._begin(_FIRST + (_EMULATED if degree_for(self.population.size) else _DIRECT))
+        self._begin(_FIRST + (_EMULATED if self.population.size <= MOST_EMULATED else _DIRECT))
 
     def _begin(self, windows: list[tuple[str, int]]) -> None:
         self.windows = list(windows)  # those still to come
@@ -80,7 +80,8 @@ class Group:
         states = chains.adapt(sweeps * (1 + size // 10), kind == "thorough")
         # A sweep on the emulator is about as long as the slowest coordinate takes to decorrelate.
         slowness = states[..., 0].size / diagnose(states).ess.min()
-        chains.rounds = min(_MOST_ROUNDS, math.ceil(0.7 * slowness))
+        moving = np.diff(states, axis=1).any(axis=2).mean()  # more rounds do not cure rejections
+        chains.rounds = min(_MOST_ROUNDS, max(1, math.ceil(0.7 * slowness * moving)))
 
     def step(self, kept: int) -> None:
         self.chains.sweep()

@@ -19,15 +19,12 @@ from dynobs.numerics.blocks import at, store_at
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import Lanes, broadcast, empty_lanes, maximum, minimum
 
-_DEGREES, _MOST_TERMS = (6, 5, 4, 3), 330  # which allows up to ten parameters
+MOST_EMULATED = 10  # parameters
+_DEGREE, _MOST_TERMS, _TERMS_A_PAIR = 8, 250, 12
+_NORM = 0.55  # below 1, it favours high powers of one coordinate over products of several
 _POINTS_A_TERM = 5
 _FLOOR = -100.0  # below a subject's highest log-likelihood; lower points only distort a fit
 _JITTER = 0.75  # in SDs, so that the training points reach well past where the chains have been
-
-
-def degree_for(size: int) -> int:
-    """The degree that is affordable for so many parameters, or 0 if none is."""
-    return next((n for n in _DEGREES if math.comb(size + n, n) <= _MOST_TERMS), 0)
 
 
 class Curves(NamedTuple):
@@ -55,6 +52,7 @@ class Emulator:
         cls,
         visited: np.ndarray,
         alone: Sequence[np.ndarray],
+        scored: Sequence[np.ndarray],
         held: Sequence[np.ndarray],
         true: Callable[[np.ndarray], np.ndarray],
         rng: np.random.Generator,
@@ -62,6 +60,8 @@ class Emulator:
         """By least squares, at points near those `visited` (draws, subjects, size).
 
         Some more come from each subject's posterior `alone`, where it goes when a spread is large.
+        `scored` may hold the points that the last emulator proposed, and their log-likelihoods.
+        They include its false peaks, so they count in full.
         """
         n_visited, n, size = visited.shape
         n_terms = len(_monomials(size))
@@ -72,11 +72,16 @@ class Emulator:
             points[: len(more), subject, own] = more
         shapes = (size + 1, size + 1), (2, size + 1), (n_terms,)
         found = cls(*(np.zeros((n, *shape)) for shape in shapes))
-        for subject, (own, log_likelihoods) in enumerate(zip(held, true(points).T, strict=True)):
-            found._fit(subject, own, points[:, subject], log_likelihoods)
+        targets = true(points)
+        if scored:
+            points, targets = np.vstack([points, scored[0]]), np.vstack([targets, scored[1]])
+        for subject, own in enumerate(held):
+            found._fit(subject, own, points[:, subject], targets[:, subject], count)
         return found
 
-    def _fit(self, subject: int, own: np.ndarray, points: np.ndarray, targets: np.ndarray) -> None:
+    def _fit(
+        self, subject: int, own: np.ndarray, points: np.ndarray, targets: np.ndarray, n_new: int
+    ) -> None:
         low, high = self.ranges[subject, :, :-1]
         targets, places = targets - targets.max(), np.r_[own, -1]
         floor = min(_FLOOR, np.median(targets))
@@ -94,6 +99,7 @@ class Emulator:
             columns[index] = columns[parent] * scaled[:, factor]
         # The chains seldom go where the likelihood is low, so errors there matter less.
         weights = 1 / (1 + np.maximum(np.quantile(targets, 0.2) - targets, 0))
+        weights[np.flatnonzero(inside) >= n_new] = 1
         weighted = columns * weights
         gram = weighted @ weighted.T + 1e-4 * np.eye(len(terms))
         self.coefficients[subject] = np.linalg.solve(gram, weighted @ (weights * rest))
@@ -121,8 +127,11 @@ class Emulator:
 
 @cache
 def _monomials(size: int) -> list[tuple[int, ...]]:
-    degrees = range(degree_for(size) + 1)
-    return [each for n in degrees for each in combinations_with_replacement(range(size), n)]
+    """Each as its factors. Those with the least norm of their powers are kept."""
+    every = [k for n in range(_DEGREE + 1) for k in combinations_with_replacement(range(size), n)]
+    norms = np.array([round(sum(k.count(i) ** _NORM for i in set(k)), 9) for k in every])
+    limit = np.r_[np.sort(norms), np.inf][min(len(norms), _MOST_TERMS, _TERMS_A_PAIR * size * size)]
+    return [each for each, norm in zip(every, norms, strict=True) if norm < limit]
 
 
 @cache

@@ -56,9 +56,9 @@ def interweave(
     subjects = np.array([own, offsets, expected]).transpose(2, 0, 1).copy()
     line = _Line(curves, subjects, variance**0.5, population.copy())
     order, shape = rng.permutation(_CYCLE * cycles), (len(_CYCLE) * cycles, 2, WIDTH)
-    growth = (strides[1] / strides[0])[:, None] ** rng.random(shape) ** 2
-    steps = strides[0, :, None] * np.where(order[:, None, None] == _CENTRED, 1, growth)
-    steps *= 0.7 * rng.standard_normal(shape)
+    shares = rng.random((len(order), 1, 1)) * (order != _CENTRED)[:, None, None]
+    lengths = 0.7 * strides[0, :, None] * (strides[1] / strides[0])[:, None] ** shares
+    steps = lengths * rng.standard_normal(shape)
     noise = standard_normal(cycles * own.size, rng), rng.random(cycles * own.size)
     _run(line, order, steps, rng.random(shape), *noise)
     centre, log_sd = line.population[..., None]

@@ -45,7 +45,7 @@ _DIRECT_SHARE = 0.15
 _FRESH = 15  # candidates for each subject and chain
 _THOROUGH_STRETCHES = 3
 _VAGUE = 1.5  # a spread's posterior SD, over what it would be if the subjects were known
-_MOST_CYCLES = 40  # of interweaving
+_MOST_CYCLES = 16  # of interweaving
 
 
 class Chains:
@@ -83,6 +83,7 @@ class Chains:
         self._mixtures: list[Mixture] = []
         self._stretch = Stretch.fitted(population, self.points, rng)
         self._visited = self.points  # in the last window of the warm-up
+        self._scored: list[np.ndarray] = []  # what it proposed there, and the true log-likelihoods
         self.emulator: Emulator | None = None
         self.stretches = 0  # in a sweep
         self.rounds = 1  # of the moves, in a sweep on the emulator
@@ -96,16 +97,35 @@ class Chains:
                 move()
         if self.emulator is None:
             return 1.0
+        moves = (self._moves(on_emulator=True) * self.rounds)[:: self.rng.choice([-1, 1])]
+        return self._checked(moves)[0]
+
+    def _checked(self, moves: Sequence[Callable[[], Any]]) -> tuple[float, np.ndarray, np.ndarray]:
+        """Make moves on the emulator, which the true likelihoods accept or reject together.
+
+        Returns the share of chains that accept, and the proposed points with their true values.
+        """
+        assert self.emulator
         start, true = self._position(), self.log_likelihoods
-        self._aim_at(self.emulator)
+        self._target, self.log_likelihoods = self.emulator, self.emulator(self.points)
         misfit = true - self.log_likelihoods
-        for move in (self._moves() * self.rounds)[:: self.rng.choice([-1, 1])]:
+        for move in moves:
             move()
         end, emulated = self._position(), self.log_likelihoods
         (self.spreads, self.centres, self.points), self.log_likelihoods = start, true
-        self._target = self._true
-        found = self._true(end.points)
-        return float(self._consider(end, found, (found - emulated - misfit).sum(axis=1)).mean())
+        self._target, found = self._true, self._true(end.points)
+        accepted = self._consider(end, found, (found - emulated - misfit).sum(axis=1))
+        return float(accepted.mean()), end.points, found
+
+    def _tune(self, step: int) -> None:
+        """Make moves 1 and 3, and nudge their sizes towards the wanted rates of acceptance."""
+        wanted = 2 * ndtr(-0.5 * math.sqrt(_MISFIT / (2 + (self._step_scales < 1).sum())))
+        count, rate = len(self._step_scales), 2 / math.sqrt(4 + step)
+        self._reach = _nudged(self._reach, rate * (self._move_subjects() - _SUBJECT_ACCEPTANCE))
+        # Moving one coordinate alone shows how well the sites serve it.
+        alone = np.eye(count)[(step * CHAINS + np.arange(CHAINS)) % count]
+        surplus = (self._move_together(alone) - wanted) @ alone / np.maximum(1, alone.sum(0))
+        self._step_scales = _nudged(self._step_scales, rate * surplus)
 
     def adapt(self, sweeps: int, thorough: bool = False) -> np.ndarray:
         """Tune the steps over some sweeps, and then fit the sites to where the chains have been.
@@ -113,23 +133,18 @@ class Chains:
         The stretch is fitted there too. If `thorough`, later sweeps use it, and fresh candidates.
         Returns the population's states (chains, sweeps, spreads and centres).
         """
-        count, history = len(self._step_scales), []
+        history, scored = [], []
         self._lay_out()
-        if self.emulator:
-            self._aim_at(self.emulator)
         for step in range(sweeps):
-            wanted = 2 * ndtr(-0.5 * math.sqrt(_MISFIT / (2 + (self._step_scales < 1).sum())))
-            rate = 2 / math.sqrt(4 + step)
-            self._reach = _nudged(self._reach, rate * (self._move_subjects() - _SUBJECT_ACCEPTANCE))
-            for move in self._moves()[1:]:
-                move()
-            # Moving one coordinate alone shows how well the sites serve it.
-            alone = np.eye(count)[(step * CHAINS + np.arange(CHAINS)) % count]
-            surplus = (self._move_together(alone) - wanted) @ alone / np.maximum(1, alone.sum(0))
-            self._step_scales = _nudged(self._step_scales, rate * surplus)
+            moves = self._moves(self.emulator is not None)
+            moves[0] = partial(self._tune, step)
+            if self.emulator:
+                scored.append(self._checked(moves)[1:])
+            else:
+                for move in moves:
+                    move()
             history.append((self.points, self.log_likelihoods, self._state()))
-        if self.emulator:
-            self._aim_at(self._true)
+        self._scored = [np.concatenate(each) for each in zip(*scored, strict=True)]
         points, found, states = map(np.concatenate, zip(*history[sweeps // 4 :], strict=True))
         self._set_strides(states)
         for subject, own in enumerate(self.held):
@@ -138,11 +153,12 @@ class Chains:
         self._mixtures = list(map(self._mixture, visited, self._alone)) if thorough else []
         self._stretch, self._visited = Stretch.fitted(self.population, points, self.rng), points
         self.stretches = _THOROUGH_STRETCHES * thorough
-        return states.reshape(-1, CHAINS, count).swapaxes(0, 1)
+        return states.reshape(-1, CHAINS, states.shape[1]).swapaxes(0, 1)
 
     def emulate(self) -> None:
         """Fit an emulator to where the chains went in the last window of the warm-up."""
-        self.emulator = Emulator.fitted(self._visited, self._alone, self.held, self._true, self.rng)
+        known = self._visited, self._alone, self._scored
+        self.emulator = Emulator.fitted(*known, self.held, self._true, self.rng)
 
     def saved(self) -> dict[str, Any]:
         """All that has changed since the start, as values that a runner can store."""
@@ -168,9 +184,6 @@ class Chains:
 
     def _true(self, points: np.ndarray) -> np.ndarray:
         return np.fmax(self._score(self.population.values(points)), -1e100)
-
-    def _aim_at(self, target: Callable[[np.ndarray], np.ndarray]) -> None:
-        self._target, self.log_likelihoods = target, target(self.points)
 
     def _position(self) -> Position:
         return Position(self.spreads, self.centres, self.points)
@@ -206,10 +219,10 @@ class Chains:
     def _accepts(self, log_ratio: np.ndarray) -> np.ndarray:
         return log_ratio > -self.rng.exponential(size=log_ratio.shape)
 
-    def _moves(self) -> list[Callable[[], Any]]:
+    def _moves(self, on_emulator: bool = False) -> list[Callable[[], Any]]:
         usual = [self._move_subjects, self._move_population, self._move_together]
         slowness = (self._long / self._short)[: self.population.size]
-        vague = np.flatnonzero((slowness > _VAGUE) & (self._target is self.emulator))
+        vague = np.flatnonzero((slowness > _VAGUE) & on_emulator)
         woven = (partial(self._interweave, index) for index in vague.tolist())
         return [*usual, *woven, *[self._move_by_stretch] * self.stretches]
 
