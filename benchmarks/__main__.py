@@ -4,13 +4,13 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks import kernels, survey
+from benchmarks import kernels, subject, survey
 from benchmarks.timing import print_header, print_row
 
 RATIOS = sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
 )
-PARTS = [*RATIOS, "kernels", *survey.PARTS]
+PARTS = [*RATIOS, "kernels", "subject", *survey.PARTS]
 
 
 def print_ratios(names: list[str], quick: bool) -> None:
@@ -39,6 +39,8 @@ def main() -> None:
         print_ratios(ratios, arguments.quick)
     if "kernels" in parts:
         kernels.run()
+    if "subject" in parts:
+        subject.run(arguments.real)
     if surveyed := [part for part in parts if part in survey.PARTS]:
         survey.run(surveyed, arguments.model, arguments.real)
 

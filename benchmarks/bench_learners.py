@@ -26,7 +26,29 @@ def posterior_like_batch(names, params):
     return np.array([params[name] for name in names]) * np.exp(noise)
 
 
+def against_buttons(name: str) -> Iterator[Result]:
+    """The read-outs that need an integral on each trial."""
+
+    def seconds(**options):
+        model = dynobs.model(name, fixed={"lapse": 0}, **options)
+        params = LEARNERS[name][0] | ({"sigma_motor": 2} if "buttons" in options else {})
+        trials = model.simulate(dynobs.design("sinusoid", seed=11), params, seed=11)
+        density = dynobs.log_density(model, trials, prior=False)
+        return best_time(partial(density, posterior_like_batch(density.names, params)), 5) / BATCH
+
+    buttons = seconds()
+    for job, options in (
+        ("matching", {"strategy": "matching"}),
+        ("continuous", {"buttons": "continuous"}),
+    ):
+        yield Result(
+            f"One likelihood, {name}, {job}", seconds(**options), "buttons", buttons, 1 / 3
+        )
+
+
 def run(quick: bool) -> Iterator[Result]:
+    for name in ("exponential-learner", "bayesian-learner"):
+        yield from against_buttons(name)
     for name, (params, target) in LEARNERS.items():
         model = dynobs.model(name, fixed={"lapse": 0})
         trials = model.simulate(dynobs.design("sinusoid", seed=11), params, seed=11)
