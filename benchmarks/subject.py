@@ -37,7 +37,7 @@ def run(real: Path | None) -> None:
     print_header("Data", "Subjects", "Method", "Median", "Slowest")
     with warnings.catch_warnings(action="ignore", category=dynobs.FitWarning):
         for label, (model, tables) in cases.items():
-            dynobs.fit(model, tables[0][:200], seed=0, max_steps=1000)  # to compile
+            dynobs.fit(model, tables[0], seed=0, draws=10, min_ess=0, max_steps=10)  # to compile
             for method in ("ml", "mcmc"):
                 times = [
                     best_time(partial(dynobs.fit, model, k, method, seed=1), 1) for k in tables
