@@ -72,10 +72,8 @@ def distinct_peaks(
     function: Function, starts: np.ndarray, tolerance: float = 1e-7, rough: Objective | None = None
 ) -> Peaks:
     """The maxima of one function, best first. A search stops when it comes near a better one."""
-    search, distinct = (
-        _Climb(_shared(function), rough, starts, tolerance),
-        np.ones(len(starts), bool),
-    )
+    search = _Climb(_shared(function), rough, starts, tolerance)
+    distinct = np.ones(len(starts), bool)
     while search.step():
         distinct = unrivalled(search.state.points, search.state.values, distinct)
         search.active = search.active[distinct[search.active]]

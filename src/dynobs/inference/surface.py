@@ -10,11 +10,7 @@ from dynobs.models import Likelihood
 
 MOST_FOR_NEWTON = 12  # free parameters; a stencil grows with their square
 ROUGH = 1e-4  # the tolerance of searches that only have to tell peaks apart
-
-_FEWEST_PARAMETERS, _FEWEST_UNITS = (
-    7,
-    150,
-)  # for which `rough` saves time
+_FEWEST_PARAMETERS, _FEWEST_UNITS = 7, 150  # for which `rough` saves time
 _MOST_TERMS = 1 << 21  # that are held at once
 
 
@@ -54,11 +50,11 @@ class Surface(ABC):
         on_axes = self.values(stencils[:, : 1 + 2 * newton.size_of(stencils)])
         count = max(1, _MOST_TERMS // (on_axes.shape[1] * len(likelihood.counts)))
         for part in np.split(on_axes, range(count, len(on_axes), count)):
-            terms = np.hstack(list(likelihood.map_blocks(lambda _, own: own, np.concatenate(part))))
+            # Copies, since a view would keep each block's whole table.
+            blocks = likelihood.map_blocks(lambda _, own: own.copy(), np.concatenate(part))
+            terms = np.hstack(list(blocks)).reshape(-1, *part.shape[:2])
             with np.errstate(invalid="ignore"):  # the search steps round impossible points
-                found.append(
-                    newton.by_scores(terms.reshape(-1, *part.shape[:2]), likelihood.counts)
-                )
+                found.append(newton.by_scores(terms, likelihood.counts))
         return np.vstack(found) + self.log_prior(stencils)
 
     def along_ridges(self, stencils: np.ndarray) -> np.ndarray:
@@ -71,12 +67,8 @@ class Surface(ABC):
     def peaks(self, starts: np.ndarray, tolerance: float = 1e-7) -> Peaks:
         """The distinct maxima that are reached from the starts, best first."""
         if not self.is_large:
-            return newton.distinct_peaks(
-                self,
-                starts,
-                tolerance,
-                self.rough if tolerance >= ROUGH and self.has_scores else None,
-            )
+            rough = self.rough if tolerance >= ROUGH and self.has_scores else None
+            return newton.distinct_peaks(self, starts, tolerance, rough)
         found = Peaks.joined(quasi_newton.climb(self.gradient, each, tolerance) for each in starts)
         return found.best_first(found.distinct())
 

@@ -1,7 +1,7 @@
 """Matching and continuous reports, whose probabilities are integrals over the gap (see `pieces`).
 
 Each integral has a window that holds nearly all of it, and as many nodes as its narrowest feature
-needs. The error in a log-probability is usually below 1e-9, and at worst about 1e-5.
+needs. docs/localisation.md gives the errors.
 """
 
 from typing import Any, NamedTuple
@@ -21,10 +21,7 @@ from dynobs.models.localisation.pieces import (
     probability,
     within,
 )
-from dynobs.models.localisation.rule import (
-    nearly_known,
-    parting,
-)
+from dynobs.models.localisation.rule import nearly_known, parting
 from dynobs.numerics.compiling import implements, inline
 from dynobs.numerics.gauss import fewest_nodes, node_of
 from dynobs.numerics.lanes import (
@@ -37,13 +34,7 @@ from dynobs.numerics.lanes import (
     value_of,
     where,
 )
-from dynobs.numerics.special import (
-    ROOT_TWO_PI,
-    Probability,
-    clip,
-    exp,
-    log,
-)
+from dynobs.numerics.special import ROOT_TWO_PI, Probability, clip, exp, log
 
 _REACH = 6.3  # SDs beyond the best point of an integrand
 _CONFLICT = 28.0  # squared SDs more for reports that may conflict, to reach below their floor
@@ -78,10 +69,8 @@ def _sum_of_integrals(read_out: Any, rule: Any, trial: Trial, other: Trial) -> A
 @implements(probability, Joint)
 def _sum_of_joint_integrals(read_out: Any, rule: Any, trial: Trial, other: Trial) -> Any:
     limits, zero, terms = limits_of(read_out.judge, rule, trial), 0.0 * trial.sd, read_out.terms
-    found, least = (
-        Probability(zero, zero),
-        _least_misfit(read_out.own, rule, trial, None) + _CONFLICT,
-    )
+    found = Probability(zero, zero)
+    least = _least_misfit(read_out.own, rule, trial, None) + _CONFLICT
     other_least = _least_misfit(read_out.other, rule, other, None) + _CONFLICT
     for term in range(len(terms)):
         low, high = within(limits, trial, terms[term, 2], zero - FAR, zero + FAR)

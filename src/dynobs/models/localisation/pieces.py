@@ -7,28 +7,11 @@ Matching and continuous reports need an integral over that interval (see `integr
 
 from typing import Any, NamedTuple
 
-from dynobs.models.localisation.rule import (
-    CERTAIN,
-    assessment,
-    crossing,
-    even_gap,
-)
+from dynobs.models.localisation.rule import CERTAIN, assessment, crossing, even_gap
 from dynobs.models.localisation.visual_estimate import visual_crossing
 from dynobs.numerics.compiling import implements, inline
-from dynobs.numerics.lanes import (
-    Lanes,
-    any_lane,
-    broadcast,
-    maximum,
-    minimum,
-    where,
-)
-from dynobs.numerics.special import (
-    Probability,
-    exp,
-    logistic,
-    normal_mass,
-)
+from dynobs.numerics.lanes import Lanes, any_lane, broadcast, maximum, minimum, where
+from dynobs.numerics.special import Probability, exp, logistic, normal_mass
 
 FAR = 1e30  # stands for an infinite border
 

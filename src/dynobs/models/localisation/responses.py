@@ -4,24 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynobs.models.localisation.pieces import (
-    Trial,
-    probability,
-)
-from dynobs.models.localisation.rule import (
-    Scene,
-    assessment,
-    rule_at,
-)
+from dynobs.models.localisation.pieces import Trial, probability
+from dynobs.models.localisation.rule import Scene, assessment, rule_at
 from dynobs.numerics import WIDTH
 from dynobs.numerics.compiling import inline
-from dynobs.numerics.lanes import (
-    Lanes,
-    load,
-)
-from dynobs.numerics.special import (
-    log_with_lapse,
-)
+from dynobs.numerics.lanes import Lanes, load
+from dynobs.numerics.special import log_with_lapse
 
 
 class Task(NamedTuple):
