@@ -55,7 +55,8 @@ class Search(Surface):
         Given a lapse, huge weights can make a step that sorts a few more trials by chance. Such
         a peak is spurious, so an ordinary one is preferred unless it is far lower.
         """
-        apart = np.abs(points - self._usual)[:, ~self.angles.logarithmic]
+        weights = [not (each.is_scale or each.is_place) for each in self.likelihood.space.free]
+        apart = np.abs(points - self._usual)[:, weights]
         return totals - _HANDICAP * (apart > _ABSURD).any(axis=1)
 
     @cached_property

@@ -6,8 +6,9 @@ is within the level's normal quantile. Each profile is followed outwards to eith
 of them take their next step in one batch.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ _TARGETS = ((1.0, 0.3), (1.96, 0.08), (2.58, 0.25), (3.3, 0.35))
 _MOST_TRIES = 12  # for each target
 _FINEST = 0.01  # of the distance from the maximum: a jump is placed no more closely
 _MOST_GROWTH = 3.0  # of one step over the last
-_MOST_PASSES, _MOST_RESTARTS = 3, 4
+_MOST_PASSES, _MOST_RESTARTS = 3, 16
 _HIGHER = 0.01  # in log-likelihood: a smaller gain over the maximum changes no conclusion
 _WEAK = 0.5  # a standard error, in prior SDs
 _DISTANT = 1.0  # in prior SDs
@@ -105,24 +106,24 @@ class _Side:
 
 
 def profile_ends(
-    search: Search, maximum: Maximum, wanted: np.ndarray, restarts: int = _MOST_RESTARTS
+    search: Search,
+    maximum: Maximum,
+    wanted: np.ndarray,
+    restarts: int = _MOST_RESTARTS,
+    earlier: "_Survey | None" = None,
 ) -> tuple[Maximum, np.ndarray]:
     """The maximum, and the values (2, scores, free) that end the intervals at each of `SCORES`.
 
-    The ends are NaN unless a parameter is `wanted`. If a profile meets a higher point than the
-    maximum, the maximum is sought again from there.
+    The ends are NaN unless a parameter is `wanted`. As soon as a profile meets a higher point than
+    the maximum, the maximum is sought again from there. The `earlier` points still count.
     """
     survey = _Survey(search, maximum)
-    origins = {(index, sign): 0 for index in np.flatnonzero(wanted).tolist() for sign in (-1, 1)}
-    for number in range(_MOST_PASSES):
-        survey.follow(origins)
-        if number == 0 and survey.is_irregular and not search.is_large:
-            survey.try_other_ridges()
+    if earlier:
+        survey.remember(earlier.points, earlier.totals)
+    for _ in survey.steps(wanted):
         if restarts and (better := survey.better_maximum()):
             maximum = better._replace(peaks=np.vstack([better.peaks, maximum.peaks]))
-            return profile_ends(search, maximum, wanted, restarts - 1)
-        if not (origins := survey.overtaken(wanted)):
-            break
+            return profile_ends(search, maximum, wanted, restarts - 1, survey)
     return maximum, np.where(wanted, search.values(survey.ends()), np.nan)
 
 
@@ -144,12 +145,25 @@ class _Survey:
         errors = np.linalg.norm(axes, axis=1)
         self.walds = axes @ axes.T / errors[:, None]
         self.is_irregular = errors.max() > _WEAK or (self.scores(self.totals[1:]) < 3).any()
+        self._tried = -np.inf  # the merit of the last start of `better_maximum`
+
+    def steps(self, wanted: np.ndarray) -> Iterator[None]:
+        """Follow the profiles, and pause after each batch of new points."""
+        origins = {(k, sign): 0 for k in np.flatnonzero(wanted).tolist() for sign in (-1, 1)}
+        for number in range(_MOST_PASSES):
+            yield from self.follow(origins)
+            if number == 0 and self.is_irregular and not self.search.is_large:
+                self.try_other_ridges()
+                yield
+            if not (origins := self.overtaken(wanted)):
+                return
 
     def better_maximum(self) -> Maximum | None:
         """The peak above the best point that was met, if it beats the maximum."""
         search, merit = self.search, self.search.merit(self.points, self.totals)
-        if merit.max() <= merit[0] + _HIGHER:
+        if merit.max() <= max(merit[0], self._tried) + _HIGHER:
             return None
+        self._tried = merit.max()
         found = maximise(search.likelihood, search.values(self.points[[merit.argmax()]]))
         own = search.merit(search.points(found.peaks[:1]), np.array([found.log_likelihood]))
         return found if own[0] > merit[0] else None
@@ -157,9 +171,13 @@ class _Survey:
     def scores(self, totals: np.ndarray) -> np.ndarray:
         return np.sqrt(2 * np.clip(self.top - totals, 0, 1e6))
 
-    def follow(self, origins: dict[tuple[int, int], int]) -> None:
-        """Follow a side for each (parameter, sign), from the point that it names."""
-        scores, starts, walks = self.scores(self.totals), {}, {}
+    def follow(self, origins: dict[tuple[int, int], int]) -> Iterator[None]:
+        """Follow a side for each (parameter, sign), from the point that it names.
+
+        Sides that rise above every known point go on alone. They climb a bent ridge better than
+        Newton's method does, and a new maximum would make the other sides' work useless.
+        """
+        scores, starts, walks, rising = self.scores(self.totals), {}, {}, list[_Side]()
         for (index, sign), number in origins.items():
             origin = _Node(self.points[number], scores[number])
             side = _Side(index, sign, origin, self)
@@ -168,19 +186,25 @@ class _Survey:
             with suppress(StopIteration):
                 starts[side] = next(walks[side])
         while starts:
-            nodes = self._maximise(list(starts.values()), [side.index for side in starts])
-            going, starts = list(starts), {}
+            going, best = rising or list(starts), self.totals.max()
+            nodes = self._maximise([starts.pop(k) for k in going], [k.index for k in going])
             for side, node in zip(going, nodes, strict=True):
                 with suppress(StopIteration):
                     starts[side] = walks[side].send(node)
+            higher = self.totals[-len(going) :] > best + _HIGHER
+            if not (rising := [side for side in compress(going, higher) if side in starts]):
+                yield
 
     def _maximise(self, starts: list[np.ndarray], held: list[int]) -> list[_Node]:
         first = np.clip(starts, -self.limit, self.limit)
         points, totals = self.search.holding(first, np.array(held), self.curvature)
         points, suspect = self.search.angles.folded(points), totals > self.top + _HIGHER
         totals[suspect] = self.search(points[suspect])  # a last step is taken on trust
-        self.points, self.totals = np.vstack([self.points, points]), np.r_[self.totals, totals]
+        self.remember(points, totals)
         return list(map(_Node, points, self.scores(totals).tolist()))
+
+    def remember(self, points: np.ndarray, totals: np.ndarray) -> None:
+        self.points, self.totals = np.vstack([self.points, points]), np.r_[self.totals, totals]
 
     def try_other_ridges(self) -> None:
         """At the ends of the 95% intervals, maximise again from distant points that fit well."""

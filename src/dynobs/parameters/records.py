@@ -35,6 +35,7 @@ class Parameter:
     off: bool = False  # it stays at `neutral` unless the user frees it
     levels: tuple[str, ...] = ()  # several values, each of which has a regressor of its own
     is_added: bool = False  # the user added it to the model, by a formula or by freeing it
+    is_place: bool = False  # unlike a weight, it makes no step in the responses when it is huge
 
     @property
     def is_scale(self) -> bool:

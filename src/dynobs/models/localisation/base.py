@@ -58,7 +58,8 @@ class Sizes(NamedTuple):
         return scale(name, meaning, _UNIT, share * median, width, **more)
 
     def shift(self, name: str, meaning: str, share: float = 0.5) -> Parameter:
-        return location(name, meaning, _UNIT, share * self.size, neutral=0.0, off=True)
+        spread = share * self.size
+        return location(name, meaning, _UNIT, spread, neutral=0.0, off=True, is_place=True)
 
 
 class Localiser(Model):
