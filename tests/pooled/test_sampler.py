@@ -10,7 +10,7 @@ from dynobs.inference.pooled.population import Covariate, Population
 from dynobs.inference.pooled.sampler import Chains
 from dynobs.parameters import location, probability
 
-MODES = ["direct", "thorough", "emulated", "interwoven"]
+MODES = ["direct", "thorough", "emulated", "interwoven", "carried"]
 
 
 class Stretching(Chains):
@@ -24,6 +24,14 @@ class Stretching(Chains):
         return np.ones(len(self.centres)) if self.stretches else super()._move_together(moving)
 
 
+class Carrying(Chains):
+    """Once the warm-up has fitted the emulator, only the non-centred moves change the population."""
+
+    def _moves(self, on_emulator=False):
+        moves = super()._moves(on_emulator)
+        return moves if self.emulator is None else [moves[0], *moves[3:]]
+
+
 def run(records, log_likelihood, held, mode, sweeps=500, sampler=Chains, covariates=()):
     """Centres, spreads and points (chains, draws, ...), from starts that know nothing."""
     population = Population(records, [[records[i].name for i in own] for own in held], covariates)
@@ -31,16 +39,19 @@ def run(records, log_likelihood, held, mode, sweeps=500, sampler=Chains, covaria
     starts = rng.standard_normal(shape)
     logs = log_likelihood(population.values(starts))
     samples = [(starts[:, s, own], logs[:, s]) for s, own in enumerate(held)]
+    sampler = Carrying if mode == "carried" else sampler
     chains = sampler(population, log_likelihood, [np.array(own) for own in held], samples, rng)
     for window in (20, 20, 40):
         chains.adapt(window, mode == "thorough")
-    if mode in ("emulated", "interwoven"):
+    if mode in MODES[2:]:
         chains.emulate()
         # A wrong emulator may cost time, and must change no answer.
         chains.emulator.coefficients[:, 1] += 0.3
     if mode == "interwoven":  # every parameter counts as vague, so each takes those steps
         chains._long = np.maximum(chains._long, 3 * chains._short)
-    states = []
+    if mode == "carried":  # and so do the centres and correlations
+        chains._long = np.maximum(chains._long, 6 * chains._short)
+    states, sweeps = [], 2500 if mode == "carried" else sweeps  # those moves alone mix slowly
     for _ in range(sweeps):
         chains.sweep()
         states.append((chains.centres, chains.spreads, chains.points))
@@ -121,7 +132,7 @@ def test_correlated_levels_when_a_subject_lacks_one(mode):
     assert_mean(np.exp(spreads[..., 2]), weights @ sd[:, 2])
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", MODES[:-1])  # no slope is carried
 def test_slopes_on_covariates_of_the_subjects(mode):
     rng, noise, n = np.random.default_rng(0), np.linspace(0.2, 1, 9), 9
     x = rng.standard_normal((n, 2)) @ [[1, 0.5], [0, 1]]
@@ -148,7 +159,8 @@ def test_slopes_on_covariates_of_the_subjects(mode):
     assert_mean(np.exp(spreads[..., 1]), weights @ sd[:, 1])
 
 
-def test_the_stretch_alone_follows_a_curved_trade_off():
+@pytest.mark.parametrize("mode", ["thorough", "carried"])
+def test_the_stretch_or_the_shift_follows_a_curved_trade_off(mode):
     seen = np.array([1.2, 0.4, 1.5])
 
     def log_likelihood(values):
@@ -156,9 +168,7 @@ def test_the_stretch_alone_follows_a_curved_trade_off():
         return -0.5 * ((4 * rate + shift - seen) / 0.7) ** 2 - 2 * rate
 
     records = [probability("rate", ""), location("shift", "", "", 1.0)]
-    centres, spreads, points = run(
-        records, log_likelihood, [[0, 1]] * 3, "thorough", 2500, Stretching
-    )
+    centres, spreads, points = run(records, log_likelihood, [[0, 1]] * 3, mode, 2500, Stretching)
     rng, n = np.random.default_rng(0), 2_000_000
     centre, sd = rng.standard_normal((n, 2)), np.abs(rng.standard_normal((n, 2)))
     z = centre[:, None] + sd[:, None] * rng.standard_normal((n, 3, 2))

@@ -2,6 +2,9 @@
 
 The chains take many steps on it, and the true likelihoods then accept or reject all of those steps
 together. So it decides how fast the chains mix, and never what they converge to.
+
+A likelihood levels off as a bounded parameter nears its limit, which no polynomial of the probit
+can follow. So such a coordinate is first *squashed*, by a hyperbolic tangent round its `middle`.
 """
 
 import math
@@ -18,12 +21,14 @@ from dynobs.numerics import WIDTH
 from dynobs.numerics.blocks import at, store_at
 from dynobs.numerics.compiling import inline, kernel
 from dynobs.numerics.lanes import Lanes, broadcast, empty_lanes, maximum, minimum
+from dynobs.numerics.special import logistic
 
 MOST_EMULATED = 10  # parameters
 _DEGREE, _MOST_TERMS, _TERMS_A_PAIR = 8, 250, 12
 _NORM = 0.55  # below 1, it favours high powers of one coordinate over products of several
 _POINTS_A_TERM = 5
 _FLOOR = -100.0  # below a subject's highest log-likelihood; lower points only distort a fit
+_SQUASH = 0.35  # for each prior SD; a steeper tangent cannot follow the logarithm of a small lapse
 _JITTER = 0.75  # in SDs, so that the training points reach well past where the chains have been
 
 
@@ -34,22 +39,25 @@ class Curves(NamedTuple):
     corrections: np.ndarray  # (subjects, powers, chains)
     slopes: np.ndarray  # (subjects, 1, chains), of minus the quadratic at 0
     curvatures: np.ndarray
+    middle: float
 
 
 @dataclass(frozen=True, eq=False)
 class Emulator:
-    """A quadratic and a bounded polynomial correction. Each array has a row for each subject.
+    """A quadratic and a bounded polynomial correction.
 
-    It is flat beyond the training points, as a likelihood often is far out on a probit scale.
+    Both are of the squashed coordinates, and are flat beyond the training points.
     """
 
-    sites: np.ndarray
+    middles: np.ndarray  # (size,): NaN for a coordinate that is not squashed
+    sites: np.ndarray  # (subjects, size + 1, size + 1)
     ranges: np.ndarray  # (subjects, 2, size + 1): of each coordinate, and then of the correction
     coefficients: np.ndarray
 
     @classmethod
     def fitted(
         cls,
+        middles: np.ndarray,
         visited: np.ndarray,
         alone: Sequence[np.ndarray],
         scored: Sequence[np.ndarray],
@@ -71,10 +79,11 @@ class Emulator:
         for subject, (own, more) in enumerate(zip(held, alone, strict=True)):
             points[: len(more), subject, own] = more
         shapes = (size + 1, size + 1), (2, size + 1), (n_terms,)
-        found = cls(*(np.zeros((n, *shape)) for shape in shapes))
+        found = cls(middles, *(np.zeros((n, *shape)) for shape in shapes))
         targets = true(points)
         if scored:
             points, targets = np.vstack([points, scored[0]]), np.vstack([targets, scored[1]])
+        points = found._squashed(points).transpose(2, 0, 1)
         for subject, own in enumerate(held):
             found._fit(subject, own, points[:, subject], targets[:, subject], count)
         return found
@@ -116,11 +125,18 @@ class Emulator:
         inside[:, index], row = 0, self.sites[:, index, None]
         slopes = row[..., :-1] @ inside + row[..., -1:]
         ranges, curvatures = self.ranges[..., [index, -1]].copy(), row[:, 0, index].copy()
-        return Curves(ranges, corrections, slopes, curvatures)
+        return Curves(ranges, corrections, slopes, curvatures, float(self.middles[index]))
+
+    def _squashed(self, points: np.ndarray) -> np.ndarray:
+        """A copy in lanes."""
+        found = in_lanes(points).copy()
+        for index in np.flatnonzero(~np.isnan(self.middles)):
+            found[:, index] = np.tanh(_SQUASH * (found[:, index] - self.middles[index]))
+        return found
 
     def _corrections(self, points: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """The clipped points in lanes, and the coefficient of each power of one coordinate."""
-        inside, size = in_lanes(points).copy(), points.shape[2]
+        """The squashed and clipped points, and the coefficient of each power of a coordinate."""
+        inside, size = self._squashed(points), points.shape[2]
         layout = _terms(size), index, *_by_power(size, index)
         return inside, _polynomial(*layout, self.ranges, self.coefficients, inside)
 
@@ -193,6 +209,8 @@ def _polynomial(
 def on_curve(curves: Curves, subject: int, point: Lanes) -> Lanes:
     """A subject's emulated log-likelihood, up to a constant."""
     low, high = curves.ranges[subject, 0], curves.ranges[subject, 1]
+    if not math.isnan(curves.middle):
+        point = 2.0 * logistic(2.0 * _SQUASH * (point - curves.middle)) - 1.0  # the tangent
     inside, correction = maximum(low[0], minimum(high[0], point)), broadcast(0.0)
     scaled = _scaled(inside, low[0], high[0])
     for power in range(curves.corrections.shape[1] - 1, -1, -1):

@@ -64,6 +64,15 @@ class Population:
             # With k levels, a shared correlation cannot be below −1/(k − 1).
             self.layout.family[levels], self.layout.lowest[levels] = place, -1 / (len(levels) - 1)
 
+    @property
+    def middles(self) -> np.ndarray:
+        """The point midway between each parameter's limits, if its transform is the probit.
+
+        It is kept near the prior's mass. The other parameters have NaN.
+        """
+        is_bounded = [record.transform == "probit" for record in self.records]
+        return np.where(is_bounded, np.clip(-self._centre / self._unit, -1.5, 1.5), np.nan)
+
     def expected(self, centres: np.ndarray) -> np.ndarray:
         """Each subject's expected point (chains, subjects, size)."""
         return (self._effects @ centres.T).reshape(-1, self.size, len(centres)).transpose(2, 0, 1)

@@ -11,7 +11,8 @@ There are four moves. Each is reversible, and so leaves the posterior unchanged:
 
 Where an `Emulator` is accurate, the moves run on it, forwards or backwards at random. That is
 reversible too, so the change in true over emulated likelihood accepts it (a surrogate transition).
-The parameters that the sites serve badly then get a fifth move (see `interweaving`).
+Coordinates that move 2 is slow to change then get a fifth, non-centred move: spreads by
+`interweaving`, and centres and correlations by the other proposals of `stretching`.
 
 Everything that adapts does so in a warm-up, and is frozen before any draw is kept.
 """
@@ -28,7 +29,7 @@ from dynobs.inference.pooled.emulator import Emulator
 from dynobs.inference.pooled.interweaving import interweave
 from dynobs.inference.pooled.population import Population
 from dynobs.inference.pooled.spreads import Pools, Sites, evaluate, walk
-from dynobs.inference.pooled.stretching import Position, Stretch
+from dynobs.inference.pooled.stretching import Position, Stretch, recorrelated
 from dynobs.inference.pooled.surrogate import Conditional, fit_site, in_lanes, site_log_likelihoods
 from dynobs.inference.proposal import Mixture, refit
 from dynobs.numerics import WIDTH
@@ -45,6 +46,7 @@ _DIRECT_SHARE = 0.15
 _FRESH = 15  # candidates for each subject and chain
 _THOROUGH_STRETCHES = 3
 _VAGUE = 1.5  # a spread's posterior SD, over what it would be if the subjects were known
+_VERY_VAGUE = 5.0  # the same ratio, where the subjects are far more alike than their data can tell
 _MOST_CYCLES = 16  # of interweaving
 
 
@@ -158,7 +160,9 @@ class Chains:
     def emulate(self) -> None:
         """Fit an emulator to where the chains went in the last window of the warm-up."""
         known = self._visited, self._alone, self._scored
-        self.emulator = Emulator.fitted(*known, self.held, self._true, self.rng)
+        self.emulator = Emulator.fitted(
+            self.population.middles, *known, self.held, self._true, self.rng
+        )
 
     def saved(self) -> dict[str, Any]:
         """All that has changed since the start, as values that a runner can store."""
@@ -221,10 +225,13 @@ class Chains:
 
     def _moves(self, on_emulator: bool = False) -> list[Callable[[], Any]]:
         usual = [self._move_subjects, self._move_population, self._move_together]
-        slowness = (self._long / self._short)[: self.population.size]
-        vague = np.flatnonzero((slowness > _VAGUE) & on_emulator)
-        woven = (partial(self._interweave, index) for index in vague.tolist())
-        return [*usual, *woven, *[self._move_by_stretch] * self.stretches]
+        size, n_spreads = self.population.size, self.population.n_spreads
+        slowness = (self._long / self._short).tolist()
+        vague = [k for k in range(size) if slowness[k] > _VAGUE and on_emulator]
+        woven = [partial(self._interweave, k) for k in vague]
+        rest = range(size, n_spreads + size)  # the correlations and the centres, without slopes
+        carried = [partial(self._carry, k) for k in rest if slowness[k] > _VERY_VAGUE]
+        return [*usual, *woven, *carried, *[self._move_by_stretch] * self.stretches]
 
     def _move_subjects(self) -> np.ndarray:
         """An autoregressive step that is reversible under Student's t, for its heavy tails.
@@ -285,9 +292,10 @@ class Chains:
         sites = Sites.of(self.sites, population.n_centres)
         long, short = self._long[: population.n_spreads], self._short[: population.n_spreads]
         # Most steps go to the spreads that move 2 is slow to change.
-        # On the emulator they take most of the time, and interweaving does much of their work.
+        # On the emulator they take most of the time, and the fifth move does much of their work.
         wanted = np.floor(np.minimum(1.5 * long / short, _PASSES))
-        wanted = np.minimum(wanted - 1, 2) if self._target is self.emulator else wanted
+        if self._target is self.emulator:
+            wanted = np.minimum(wanted - 1, 2) * (long < _VERY_VAGUE * short)
         # One long step goes as far as several short ones.
         passes = np.ceil(wanted * np.minimum(self._step_scales[population.n_centres :], 1) ** 2)
         strides = for_spreads * long * np.sqrt(wanted / np.maximum(passes, 1))
@@ -315,11 +323,22 @@ class Chains:
         self.spreads, self.centres = np.split(state, [population.n_spreads], axis=1)
         self.points, self.log_likelihoods = points, self.emulator(points)
 
+    def _carry(self, coordinate: int) -> None:
+        """Change a correlation or a centre, and carry the subjects along."""
+        population, now = self.population, self._position()
+        steps = self.rng.standard_normal(CHAINS) * np.exp(0.5 - self.rng.random(CHAINS))
+        steps, index = steps * self._long[coordinate], coordinate - population.n_spreads
+        if index < 0:
+            self._try(*recorrelated(population, now, coordinate, steps))
+        else:
+            self._try(self._stretch.shifted(population, now, index, steps), 0.0)
+
     def _move_by_stretch(self) -> None:
-        now = self._position()
-        proposed, log_jacobian = self._stretch.propose(self.population, now, self.rng)
+        self._try(*self._stretch.propose(self.population, self._position(), self.rng))
+
+    def _try(self, proposed: Position, log_jacobian: np.ndarray | float) -> None:
         found = self._target(proposed.points)
-        ratio = log_jacobian + self._log_prior(proposed) - self._log_prior(now)
+        ratio = log_jacobian + self._log_prior(proposed) - self._log_prior(self._position())
         self._consider(proposed, found, ratio + (found - self.log_likelihoods).sum(axis=1))
 
     def _consider(

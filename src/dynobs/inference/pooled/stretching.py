@@ -1,7 +1,8 @@
-"""A proposal for parameters that the data bound on one side only, as they often do a lapse.
+"""Proposals that change one part of the population, and carry the subjects along with it.
 
-No normal approximation suits such a likelihood. This move needs none: it stretches one parameter's
-population about a pivot, with the subjects on the centre's side, and leaves the others in place.
+They need no normal approximation, so they suit a parameter that the data bound on one side only,
+as they often do a lapse. A *stretch* scales its population about a pivot, with the subjects on the
+centre's side, and leaves the others in place. In each proposal, the opposite step undoes the move.
 """
 
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class Stretch:
     def propose(
         self, population: Population, now: Position, rng: np.random.Generator
     ) -> tuple[Position, np.ndarray]:
-        """A new position, and the log Jacobian. The opposite step, as likely, undoes the move."""
+        """A new position, and the log Jacobian."""
         chains, index = len(now.centres), rng.choice(population.size, p=self.chances)
         centre, before = now.centres[:, index], now.points[:, :, index]
         central = rng.random(chains) < _ABOUT_THE_CENTRE
@@ -56,11 +57,42 @@ class Stretch:
         arms, growth = before - pivot[:, None], np.expm1(step)
         moved = arms * (centre - pivot)[:, None] >= 0
         after = before + moved * arms * growth[:, None]
-        change = population.value(index, after) - population.value(index, before)
+        new = self._with_trades(population, now, index, after)
+        new.spreads[:, index] += step
+        new.centres[:, index] += (centre - pivot) * growth
+        return new, (moved.sum(axis=1) + ~central) * step
+
+    def shifted(
+        self, population: Population, now: Position, index: int, steps: np.ndarray
+    ) -> Position:
+        """One centre and its subjects, each moved by its chain's step. The Jacobian is 1."""
+        new = self._with_trades(population, now, index, now.points[..., index] + steps[:, None])
+        new.centres[:, index] += steps
+        return new
+
+    def _with_trades(
+        self, population: Population, now: Position, index: int, after: np.ndarray
+    ) -> Position:
+        """A copy with the subjects' parameter at `after`, and the others moved to make up."""
+        change = population.value(index, after) - population.value(index, now.points[..., index])
         traded = change.mean(axis=1)[:, None] * self.trades[index]
         new = Position(now.spreads.copy(), now.centres.copy(), now.points + traded[:, None])
-        new.spreads[:, index] += step
         new.centres[:, : population.size] += traded
-        new.centres[:, index] += (centre - pivot) * growth
-        new.points[:, :, index] = after
-        return new, (moved.sum(axis=1) + ~central) * step
+        new.points[..., index] = after
+        return new
+
+
+def recorrelated(
+    population: Population, now: Position, place: int, steps: np.ndarray
+) -> tuple[Position, np.ndarray]:
+    """A step of the correlation at a place in the spreads, and the log Jacobian.
+
+    The subjects keep their whitened deviations from the centres.
+    """
+    spreads, means = now.spreads.copy(), population.expected(now.centres)
+    spreads[:, place] += steps
+    sd = np.exp(spreads[:, : population.size, None])
+    old, new = (sd * np.linalg.cholesky(population.correlations(k)) for k in (now.spreads, spreads))
+    turn = new @ np.linalg.inv(old)
+    points = means + (now.points - means) @ turn.mT
+    return Position(spreads, now.centres, points), points.shape[1] * np.linalg.slogdet(turn)[1]
