@@ -25,7 +25,7 @@ class Stretching(Chains):
 
 
 class Carrying(Chains):
-    """Once the warm-up has fitted the emulator, only the non-centred moves change the population."""
+    """Once there is an emulator, only the non-centred moves change the population."""
 
     def _moves(self, on_emulator=False):
         moves = super()._moves(on_emulator)

@@ -20,6 +20,7 @@ from dynobs.parameters import Space
 from dynobs.trials.distinct import distinct_rows
 
 TANGENT = 1e-20  # so small that NumPy's complex arithmetic also gives exact derivatives
+_FEWEST_TO_TURN = 200  # entries of a stage
 
 
 class Quantity(NamedTuple):
@@ -112,7 +113,15 @@ class _Function(Stage):
         return self._loop, pickle.dumps(self._constants)
 
     def run(self, table: np.ndarray, n_sets: int) -> None:
-        loops.over_cells(*self._loop)(table, self.start, self.index, self.data, self._constants)
+        loop = loops.over_cells(*self._loop)
+        if n_sets > 1 or self.data.size or not self.has_partials or self.size < _FEWEST_TO_TURN:
+            loop(table, self.start, self.index, self.data, self._constants)
+            return
+        # One set would leave all lanes but one idle, so the cells take the place of the sets.
+        (n_cells, n_inputs), width = self.index.shape, self._loop[2]
+        turned = loops.new_table(n_inputs + width, table[self.index, 0], np.empty(0))
+        loop(turned, n_inputs, np.arange(n_inputs)[None], self.data, self._constants)
+        table[self.start : self.start + self.size] = turned[n_inputs:, :n_cells].T.reshape(-1, 1)
 
     def partials(self, values: np.ndarray) -> np.ndarray:
         found = np.empty((self.size, self.index.shape[1]))

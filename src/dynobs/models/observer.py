@@ -102,7 +102,8 @@ class Observer(ABC):
 
         All rows are answered at once, again and again with the same noise, until the responses
         are those that the history assumed. A response depends on earlier ones alone, so that is
-        exactly what answering trial by trial gives. It usually takes some tens of rounds.
+        exactly what answering trial by trial gives. It takes tens of rounds, or some hundreds
+        for a long session of an observer whose own responses sway it strongly.
         """
         if not self.model.is_closed_loop:
             return np.where(missed | self.undefined, np.nan, self.respond(values, rng))
