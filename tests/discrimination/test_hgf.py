@@ -81,3 +81,19 @@ def test_the_volatility_is_recovered(method):
     found = fit.summary(0.99).set_index("parameter").loc["tonic_volatility_2"]
     assert -4 < found["lower"] < -2.5 < found["upper"] < -1
     assert fit.scores()["converged"].item()
+
+
+@pytest.mark.filterwarnings("ignore::dynobs.FitWarning")
+def test_a_persons_peak_far_from_the_priors_is_found(shared_data):
+    trials = dynobs.read_trials(shared_data / "norton2019.csv").query("subject in [2, '2']")
+    model = dynobs.model("hgf", update="enhanced")
+    fit = dynobs.fit(model, trials, seed=1)
+    # The peak near the priors' medians is at −280, and has a log evidence of −292.
+    assert fit.scores()["log_likelihood"][0] > -252
+    assert fit.scores()["log_evidence"][0] > -283
+    assert fit.params()["tonic_volatility_3"] > 2
+
+
+def test_a_count_of_levels_is_not_taken_for_a_stimulus():
+    with pytest.raises(InputError, match="pass n_levels"):
+        dynobs.model("hgf", levels=2)

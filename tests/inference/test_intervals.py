@@ -181,3 +181,16 @@ def test_folds_that_cannot_work_are_refused(drugged, options, message):
     trials = drugged.assign(room="a", gappy=[None, "a", "b"] * 80)
     with pytest.raises(dynobs.InputError, match=message):
         dynobs.cross_validate(BY_DRUG, trials, **options)
+
+
+def test_a_distant_prior_mean_is_reported_as_the_maximum():
+    # A wide prior that lies far off pulls a blunt cue sideways much more than a sharp one.
+    fixed = {"sigma_auditory[1]": 2, "sigma_auditory[2]": 10, "sigma_prior": 100, "lapse": 0.02}
+    model = dynobs.model("causal-inference", buttons=[-1, 1], free=["prior_mean"], fixed=fixed)
+    sound = np.tile(np.linspace(-15, 15, 20), 20)
+    design = pd.DataFrame({"auditory": sound, "visual": np.nan})
+    trials = model.simulate(
+        design.assign(auditory_level=[1] * 200 + [2] * 200), {"prior_mean": 400}, 1
+    )
+    grid = [model.log_likelihood(trials, {"prior_mean": k}).sum() for k in range(0, 800, 10)]
+    assert dynobs.fit(model, trials, "ml").scores()["log_likelihood"][0] >= max(grid)

@@ -139,3 +139,11 @@ def test_subjects_score_the_same_together_as_alone(name):
     ]
     alone = np.transpose([each.total(own) for each, own in zip(likelihoods, values, strict=True)])
     np.testing.assert_allclose(Cohort(likelihoods).totals(np.hstack(values)), alone, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_one_parameter_set_scores_as_it_does_in_a_batch(name):
+    likelihood = likelihood_of(*case(name)[:2])
+    values = likelihood.space.quantiles([0.45, 0.6])
+    alone, together = (likelihood.pointwise(each)[:, 0] for each in (values[:1], values))
+    np.testing.assert_allclose(alone, together, rtol=1e-7, atol=1e-9)

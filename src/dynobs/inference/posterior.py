@@ -5,12 +5,13 @@ import numpy as np
 from dynobs.inference.coordinates import RealLine
 from dynobs.inference.ml import Maximum
 from dynobs.inference.newton import Peaks
-from dynobs.inference.starts import screened_starts
+from dynobs.inference.starts import scattered, screened_starts
 from dynobs.inference.surface import ROUGH, Surface, possible
 from dynobs.inference.waic import Waic
 from dynobs.models import Likelihood
 
 _PULLS = np.array([0.5, 1, 2, 3, 6, np.inf])  # distances from the priors' medians, in their SDs
+_EFFORT = 12  # of the search among erratic parameters, as a count of starts
 
 
 class Posterior(Surface):
@@ -49,7 +50,9 @@ class Posterior(Surface):
         best = self(np.concatenate(pulled)).reshape(len(peaks), -1).argmax(axis=1)
         usual = screened_starts(self.likelihood.space, lambda v: self(self.points(v)), 2)
         starts = np.vstack([pulled[np.arange(len(peaks)), best], self.points(usual)])
-        return self.peaks(starts, ROUGH)
+        found = self.peaks(starts, ROUGH)
+        more = found.points[:0] if self.is_large else scattered(self, found, _EFFORT)
+        return self.peaks(np.vstack([found.points, more]), ROUGH) if len(more) else found
 
 
 class WaicWitness:

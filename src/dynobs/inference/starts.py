@@ -7,12 +7,15 @@ import numpy as np
 from dynobs.inference.newton import Peaks
 from dynobs.inference.surface import ROUGH, Surface
 from dynobs.parameters import Space
+from dynobs.parameters.constraints import bare
 from dynobs.streams import stream
 
 _SCREENED = 8  # draws from the priors, of which each start is the best
 _WITHIN_REACH = 15.0  # an edge that is lower than the best peak by more hides no better one
 _SCANNED = [0.001, 0.03, 0.2, 0.5, 0.8, 0.97, 0.999]  # quantiles of the priors
 _MOST_SCANS = 6
+_SCATTERED, _KEPT = 500, 3  # for each start: the points that are scored, and those searched from
+_APART, _NUDGE = 0.5, 0.05  # in prior SDs
 
 
 def explore(surface: Surface, n_starts: int) -> Peaks:
@@ -26,7 +29,7 @@ def explore(surface: Surface, n_starts: int) -> Peaks:
     peaks = surface.peaks(starts(n_starts), ROUGH)
     if surface.is_large:
         return _scanned(surface, peaks)
-    more = _near_edges(surface, peaks)
+    more = np.vstack([_near_edges(surface, peaks), scattered(surface, peaks, n_starts, _NUDGE)])
     if likelihood.rugged or not peaks.values[-1] > peaks.values[0] - 0.1:
         more = np.vstack([more, starts(5 * n_starts)])
     return surface.peaks(np.vstack([peaks.points, more]), ROUGH) if len(more) else peaks
@@ -43,6 +46,29 @@ def _near_edges(surface: Surface, peaks: Peaks) -> np.ndarray:
     ]
     points = surface.points(np.reshape(moved, (-1, len(best))))
     return points[surface(points) > peaks.values[0] - _WITHIN_REACH]
+
+
+def scattered(surface: Surface, peaks: Peaks, n_starts: int, nudge: float = 0.0) -> np.ndarray:
+    """The best peak with its erratic parameters anywhere in their range: the best such points.
+
+    With a `nudge`, a point counts as its lowest neighbour does. That passes over spikes, which fit
+    a few trials by mere chance and make bad estimates.
+    """
+    space, erratic = surface.likelihood.space, surface.likelihood.erratic
+    moved = np.array([bare(name) in erratic for name in space.names])
+    if not moved.any():
+        return peaks.points[:0]
+    shape = _SCATTERED * n_starts, len(moved)
+    drawn = stream(0, "starts").uniform(space.lower, space.upper, shape)
+    points, kept = np.where(moved, surface.points(drawn), peaks.points[0]), list[np.ndarray]()
+    steps = nudge * np.eye(len(moved))[moved]
+    around = [*steps, *-steps] if nudge else [0.0]
+    lowest = np.min([surface(points + step) for step in around], axis=0)
+    points = points[np.argsort(-lowest, kind="stable")]
+    while len(points) and len(kept) < _KEPT * n_starts:
+        kept.append(points[0])
+        points = points[np.abs(points - points[0]).max(axis=1) > _APART]
+    return np.array(kept)
 
 
 def _scanned(surface: Surface, peaks: Peaks) -> Peaks:

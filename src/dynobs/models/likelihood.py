@@ -73,6 +73,10 @@ class Likelihood:
         return self.observer.rugged
 
     @property
+    def erratic(self) -> tuple[str, ...]:
+        return self.observer.erratic
+
+    @property
     def responses(self) -> np.ndarray:
         return self.observer.responses
 

@@ -32,6 +32,7 @@ class Observer(ABC):
 
     responses: np.ndarray  # the possible ones, ascending; for continuous reports, a grid of them
     rugged = False  # whether the best peak is often a narrow one, which few searches find
+    erratic: tuple[str, ...] = ()  # parameters along which the likelihood has many narrow peaks
 
     def __init__(self, model: "Model", rows: Rows, space: Space) -> None:
         self.model, self.rows, self.space = model, rows, space

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from dynobs.checks import choice, whole_number
-from dynobs.errors import RowError
+from dynobs.errors import InputError, RowError
 from dynobs.models.discrimination.priors import PriorModel, PriorObserver
 from dynobs.models.graph import Quantity
 from dynobs.models.learning import Learner
@@ -146,6 +146,12 @@ def _or_impossible(log_probability: Lanes, p_positive: Lanes) -> Lanes:
 class HgfObserver(PriorObserver):
     """Once the filter has broken down, its prior is NaN and every response is impossible."""
 
+    @property
+    def erratic(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Near the breakdown, the third level swings wildly."""
+        volatilities = "tonic_volatility_2", "tonic_volatility_3"
+        return volatilities if volatilities[1] in self.model.records else ()
+
     @cached_property
     def prior(self) -> Quantity:
         return self.graph.apply(_or_even_odds, p_positive=self["p_positive"])
@@ -192,6 +198,8 @@ class Hgf(PriorModel):
         stimulus_probabilities: Any = None,
         task: str | None = None,
     ) -> None:
+        if levels is not None and np.size(levels) == 1:
+            raise InputError("levels lists the stimuli. For the filter's levels, pass n_levels.")
         super().configure(levels, stimulus_probabilities, task)
         self.n_levels = whole_number("n_levels", n_levels, 2, 3)
         three = _UPDATES[choice("update", update, tuple(_UPDATES))]
