@@ -6,6 +6,7 @@ import pytest
 from scipy import optimize, stats
 
 import dynobs
+from dynobs.inference.ml import Search
 
 pytestmark = pytest.mark.filterwarnings("ignore::dynobs.inference.FitWarning")
 PLAIN = dynobs.model("sdt", fixed={"lapse": 0})
@@ -183,14 +184,12 @@ def test_folds_that_cannot_work_are_refused(drugged, options, message):
         dynobs.cross_validate(BY_DRUG, trials, **options)
 
 
-def test_a_distant_prior_mean_is_reported_as_the_maximum():
-    # A wide prior that lies far off pulls a blunt cue sideways much more than a sharp one.
-    fixed = {"sigma_auditory[1]": 2, "sigma_auditory[2]": 10, "sigma_prior": 100, "lapse": 0.02}
-    model = dynobs.model("causal-inference", buttons=[-1, 1], free=["prior_mean"], fixed=fixed)
-    sound = np.tile(np.linspace(-15, 15, 20), 20)
-    design = pd.DataFrame({"auditory": sound, "visual": np.nan})
-    trials = model.simulate(
-        design.assign(auditory_level=[1] * 200 + [2] * 200), {"prior_mean": 400}, 1
-    )
-    grid = [model.log_likelihood(trials, {"prior_mean": k}).sum() for k in range(0, 800, 10)]
-    assert dynobs.fit(model, trials, "ml").scores()["log_likelihood"][0] >= max(grid)
+def test_a_huge_weight_is_handicapped_and_a_distant_place_is_not():
+    options = {"free": ["prior_mean"], "formulas": {"sigma_auditory": "abs(auditory)"}}
+    model = dynobs.model("causal-inference", buttons=[-1, 1], **options)
+    sound = np.linspace(-15, 15, 20)
+    trials = pd.DataFrame({"auditory": sound, "visual": sound[::-1], "response": np.sign(sound)})
+    search = Search(model.with_data_defaults(trials).likelihood(trials))
+    names, far = search.likelihood.space.names, ["prior_mean", "sigma_auditory:abs(auditory)"]
+    points = 20.0 * np.equal.outer(far, names)
+    assert search.merit(points, np.zeros(2)).tolist() == [0, -20]
