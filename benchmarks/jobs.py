@@ -18,6 +18,7 @@ from dynobs.models import Model
 
 # Of the real data sets, Acerbi's alone is not in our columns and buttons.
 HEADINGS = "acerbi2018.csv"
+HEADING_COLUMNS = {"auditory": "vestibular"}
 HEADING_FLAGS = ["--column=auditory=vestibular", "--buttons=-1,1"]
 
 
@@ -65,7 +66,7 @@ JOBS = {
 
 def main(job: str, name: str, path: str) -> None:
     headings = path.endswith(HEADINGS)
-    trials = dynobs.read_trials(path, columns={"auditory": "vestibular"} if headings else {})
+    trials = dynobs.read_trials(path, columns=HEADING_COLUMNS if headings else {})
     model = dynobs.model(name, **{"buttons": [-1, 1]} if headings else {})
     with warnings.catch_warnings(action="ignore"):
         with suppress(dynobs.InputError):  # a small table, to load the code

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import dynobs
-from benchmarks.jobs import HEADINGS
+from benchmarks.jobs import HEADING_COLUMNS, HEADINGS
 from benchmarks.timing import best_time, print_header, print_row
 
 FREE = ["prior_mean", "auditory_bias", "auditory_gain", "visual_bias"]
@@ -32,7 +32,7 @@ def pointed(seed: int, n: int = 3000) -> pd.DataFrame:
 def run(real: Path | None) -> None:
     cases = {"Simulated, continuous": (POINTING, [pointed(seed) for seed in (1, 2, 3)])}
     if real:
-        people = dynobs.read_trials(real / HEADINGS, columns={"auditory": "vestibular"})
+        people = dynobs.read_trials(real / HEADINGS, columns=HEADING_COLUMNS)
         cases[f"{HEADINGS}, left or right"] = PRESSING, [k for _, k in people.groupby("subject")]
     print_header("Data", "Subjects", "Method", "Median", "Slowest")
     with warnings.catch_warnings(action="ignore", category=dynobs.FitWarning):

@@ -5,7 +5,7 @@ import numpy as np
 from dynobs.inference.coordinates import RealLine
 from dynobs.inference.ml import Maximum
 from dynobs.inference.newton import Peaks
-from dynobs.inference.starts import scattered, screened_starts
+from dynobs.inference.starts import scattered, screened_starts, with_more_starts
 from dynobs.inference.surface import ROUGH, Surface, possible
 from dynobs.inference.waic import Waic
 from dynobs.models import Likelihood
@@ -51,8 +51,9 @@ class Posterior(Surface):
         usual = screened_starts(self.likelihood.space, lambda v: self(self.points(v)), 2)
         starts = np.vstack([pulled[np.arange(len(peaks)), best], self.points(usual)])
         found = self.peaks(starts, ROUGH)
-        more = found.points[:0] if self.is_large else scattered(self, found, _EFFORT)
-        return self.peaks(np.vstack([found.points, more]), ROUGH) if len(more) else found
+        if self.is_large:
+            return found
+        return with_more_starts(self, found, scattered(self, found, _EFFORT))
 
 
 class WaicWitness:

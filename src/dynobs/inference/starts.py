@@ -32,7 +32,12 @@ def explore(surface: Surface, n_starts: int) -> Peaks:
     more = np.vstack([_near_edges(surface, peaks), scattered(surface, peaks, n_starts, _NUDGE)])
     if likelihood.rugged or not peaks.values[-1] > peaks.values[0] - 0.1:
         more = np.vstack([more, starts(5 * n_starts)])
-    return surface.peaks(np.vstack([peaks.points, more]), ROUGH) if len(more) else peaks
+    return with_more_starts(surface, peaks, more)
+
+
+def with_more_starts(surface: Surface, peaks: Peaks, starts: np.ndarray) -> Peaks:
+    """The known peaks, together with any that these further starts reach."""
+    return surface.peaks(np.vstack([peaks.points, starts]), ROUGH) if len(starts) else peaks
 
 
 def _near_edges(surface: Surface, peaks: Peaks) -> np.ndarray:
